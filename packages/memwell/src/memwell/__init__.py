@@ -1,0 +1,1 @@
+"""The memwell engine. Programs reach it through `integrations_common.Memory`."""

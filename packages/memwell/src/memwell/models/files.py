@@ -1,0 +1,33 @@
+"""Finding the model's files: in a folder, in the hub's cache, or by download."""
+
+from pathlib import Path
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+# Pinned, because stored vectors and fitted weights are only right for these exact files.
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+
+
+def cached_folder(cache: Path | None = None) -> Path:
+    """Return where the hub's cache keeps the model, whether or not it is there yet."""
+    # The cache's layout is documented, and asking the hub's client would import an HTTP stack.
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    models = "models--" + REPOSITORY.replace("/", "--")
+    return Path(cache or HF_HUB_CACHE) / models / "snapshots" / REVISION
+
+
+def missing(folder: Path) -> list[str]:
+    return [name for name in FILES if not (folder / name).is_file()]
+
+
+def download(cache: Path | None = None) -> None:
+    from huggingface_hub import hf_hub_download
+
+    for name in FILES:
+        hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=cache, token=False)
+
+
+def paths(folder: Path) -> tuple[Path, Path]:
+    """Return the arguments of `MiniLM`."""
+    return folder / FILES[0], folder / FILES[1]
