@@ -1,0 +1,1 @@
+"""Ranking: from stored keywords and vectors to scored matches."""
