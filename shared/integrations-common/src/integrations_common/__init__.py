@@ -1,0 +1,51 @@
+"""One memory API for any agent framework and any backend."""
+
+from integrations_common.backend import Backend
+from integrations_common.errors import (
+    BackendError,
+    BackendUnavailable,
+    ConfigurationError,
+    DeadlineExceeded,
+    InvalidInput,
+    MemwellError,
+    NotAuthorized,
+    QuotaExceeded,
+    Refused,
+    Unsupported,
+)
+from integrations_common.memory import Memory
+from integrations_common.registry import connect
+from integrations_common.types import (
+    Compaction,
+    Conversation,
+    Entry,
+    Fact,
+    Hit,
+    Persona,
+    Scene,
+    Turn,
+)
+
+__all__ = [
+    "Backend",
+    "BackendError",
+    "BackendUnavailable",
+    "Compaction",
+    "ConfigurationError",
+    "Conversation",
+    "DeadlineExceeded",
+    "Entry",
+    "Fact",
+    "Hit",
+    "InvalidInput",
+    "Memory",
+    "MemwellError",
+    "NotAuthorized",
+    "Persona",
+    "QuotaExceeded",
+    "Refused",
+    "Scene",
+    "Turn",
+    "Unsupported",
+    "connect",
+]

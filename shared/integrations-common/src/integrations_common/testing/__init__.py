@@ -1,0 +1,1 @@
+"""Fixtures and conformance suites for backends and adapters. They need the extra `testing`."""

@@ -1,0 +1,123 @@
+"""JSON over HTTP, with a limit on the whole exchange and our errors for its failures."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from integrations_common.errors import (
+    BackendError,
+    BackendUnavailable,
+    ConfigurationError,
+    DeadlineExceeded,
+    NotAuthorized,
+    Refused,
+)
+from integrations_common.lifecycle import ForkAware
+
+REQUEST_SECONDS = 15.0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`body` is the decoded JSON, or None if there was none."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: Any
+
+
+class JsonService(ForkAware):
+    """One service's client. Subclasses refine `detail` and `error` for its replies.
+
+    It follows no redirect, since that would send the credential somewhere else.
+    """
+
+    def __init__(
+        self, name: str, base_url: str, headers: Mapping[str, str], secret: str | None = None
+    ) -> None:
+        try:
+            url = httpx.URL(base_url)
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ConfigurationError(f"The address of {name} must be an http(s):// URL.")
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise ConfigurationError(f"The key for {name} holds a character that no header can.")
+        self.name = name
+        self._base_url = base_url
+        self._headers = {"Accept": "application/json", **headers}
+        self._secret = secret
+        super().__init__()
+
+    def renew(self) -> None:
+        self._client: httpx.Client | None = None
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, str | int] | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = REQUEST_SECONDS,
+    ) -> Any:
+        """Return the reply's JSON, or None for an empty reply. Anything but 2xx raises."""
+        deadline = time.monotonic() + timeout
+        client = self._client = self._client or httpx.Client(
+            base_url=self._base_url, headers=self._headers
+        )
+        late = DeadlineExceeded(f"{self.name} did not answer within {timeout:.1f} s.")
+        content = bytearray()
+        try:
+            with client.stream(
+                method, path, json=body, params=params, headers=headers, timeout=max(timeout, 0.01)
+            ) as response:
+                # httpx limits each read, so a server that drips would never time out.
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if time.monotonic() > deadline:
+                        raise late
+        except httpx.TimeoutException:
+            raise late from None
+        except httpx.HTTPError as error:
+            raise BackendUnavailable(self._safe(f"{self.name} is unreachable: {error}")) from None
+        try:
+            reply = Reply(response.status_code, response.headers, json.loads(content or "null"))
+        except ValueError:
+            if response.is_success:
+                message = f"{self.name} answered HTTP {response.status_code}, but not with JSON."
+                raise BackendUnavailable(message, status=response.status_code) from None
+            reply = Reply(response.status_code, response.headers, None)
+        if not response.is_success:
+            detail = self._safe(self.detail(reply))[:300]
+            raise self.error(reply, f"{self.name} answered HTTP {reply.status}. {detail}".strip())
+        return reply.body
+
+    def detail(self, reply: Reply) -> str:
+        """Return the service's own words for a failure."""
+        body = reply.body if isinstance(reply.body, dict) else {}
+        found = body.get("detail") or body.get("error") or ""
+        return str(found.get("message", "") if isinstance(found, dict) else found)
+
+    def error(self, reply: Reply, message: str) -> Exception:
+        """Return the error for a failed reply. Only a fault of the request itself is final."""
+        status = reply.status
+        kind: type[BackendError] = NotAuthorized if status in (401, 403) else Refused
+        if status in (404, 405, 408, 425, 429) or not 400 <= status < 500:
+            wait = reply.headers.get("retry-after", "")
+            pause = min(float(wait), 3600) if wait.isdecimal() else None
+            return BackendUnavailable(message, status=status, retry_after=pause)
+        return kind(message, status=status)
+
+    def _safe(self, message: str) -> str:
+        return message.replace(self._secret, "[REDACTED]") if self._secret else message

@@ -1,0 +1,75 @@
+"""Finding a backend by URL, and sharing it."""
+
+import functools
+import re
+import threading
+from collections.abc import Callable, Hashable
+from importlib.metadata import entry_points
+from typing import Any, TypeVar
+
+from integrations_common.backend import Backend
+from integrations_common.errors import ConfigurationError
+from integrations_common.lifecycle import ForkAware, undisturbed
+from integrations_common.settings import default_url
+
+T = TypeVar("T")
+
+_GROUP = "integrations_common.backends"
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]{0,31})://")
+
+
+def connect(backend: str | Backend | None = None) -> Backend:
+    """Return the backend at a URL, or the default one. Equal URLs and settings share one."""
+    if backend is None:
+        backend = default_url()
+    if not isinstance(backend, str):
+        if Backend not in type(backend).__mro__ and not isinstance(backend, Backend):
+            raise ConfigurationError(
+                f"backend is a URL, such as sqlite:///memory.db, or a Backend; "
+                f"got {type(backend).__name__}."
+            )
+        return backend
+    # The rest of the URL may hold a password, so no message repeats it.
+    if not (scheme := _SCHEME.match(backend)):
+        raise ConfigurationError(
+            "The backend URL has no scheme. For a file, write sqlite:///relative.db or "
+            "sqlite:////absolute.db."
+        )
+    return _factory(scheme[1].lower())(backend)
+
+
+@functools.cache
+def _factory(scheme: str) -> Callable[[str], Backend]:
+    known = entry_points(group=_GROUP)
+    if scheme not in known.names:
+        engine = "" if "sqlite" in known.names else " Install memwell for sqlite and postgresql."
+        raise ConfigurationError(
+            f"Unknown backend URL scheme {scheme!r}. "
+            f"Known schemes: {', '.join(sorted(known.names))}.{engine}"
+        )
+    factory: Callable[[str], Backend] = known[scheme].load()
+    return factory
+
+
+class _Shared(ForkAware):
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Any] = {}
+        super().__init__()
+
+    def renew(self) -> None:
+        self._lock = threading.RLock()
+
+    def __call__(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._made:
+            with undisturbed, self._lock:
+                if key not in self._made:
+                    self._made[key] = make()
+        made: T = self._made[key]
+        return made
+
+    def clear(self) -> None:
+        self._made = {}
+
+
+shared = _Shared()
+"""`shared(key, make)` returns this process's one object for `key`, making it the first time."""

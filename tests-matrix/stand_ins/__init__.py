@@ -1,0 +1,1 @@
+"""Loopback stand-ins for hosted services and LLMs, shared by the tests of all packages."""
