@@ -1,0 +1,109 @@
+"""Forgetting a fact or a turn, and erasing a user, with all that was derived."""
+
+from collections import defaultdict
+
+from integrations_common.errors import InvalidInput
+from memwell.search.terms import keywords
+from memwell.store import entries, mentions, users
+from memwell.store.database import Database, Transaction
+from memwell.store.entries import Stored
+from memwell.store.schema import DISTIL, EMBED, USER_TABLES
+from memwell.store.users import User
+
+
+def forget(db: Database, owner: str, id: str, conversation_id: str | None) -> bool:
+    with db.write() as tx:
+        user = users.lock(tx, owner)
+        if user is None or not (
+            _forget_fact(tx, user, id) or _forget(tx, user, id, conversation_id)
+        ):
+            return False
+        tx.execute("UPDATE users SET facts_seq = seq, forgot_seq = seq WHERE owner = ?", (owner,))
+        tx.execute("DELETE FROM summaries WHERE owner = ?", (owner,))
+        db.owe_scrub(tx)
+    return True
+
+
+def erase(db: Database, owner: str) -> None:
+    with db.write() as tx:
+        if users.lock(tx, owner):
+            for table in USER_TABLES:
+                tx.execute(f"DELETE FROM {table} WHERE owner = ?", (owner,))
+            db.owe_scrub(tx)
+    db.scrub()
+
+
+def _forget_fact(tx: Transaction, user: User, id: str) -> bool:
+    # A note that was merged into an older fact is still known by the id that `remember` gave.
+    merged = entries.select(tx, user.owner, "AND conversation_id IS NULL AND fingerprint = ?", id)
+    doomed = defaultdict(set)
+    for fact in {id} | {note.fact for note in merged if note.fact}:
+        for span in mentions.select(tx, user.owner, "AND fact = ?", fact):
+            doomed[span.n].add(span.id)
+    spans = mentions.by_entry(tx, user.owner, list(doomed))
+    for entry in entries.by_number(tx, user.owner, list(doomed)).values():
+        _blank(tx, user, entry, spans[entry.n], doomed[entry.n])
+    return bool(doomed)
+
+
+def _forget(tx: Transaction, user: User, id: str, conversation_id: str | None) -> bool:
+    found = entries.select(tx, user.owner, "AND id = ?", id) or [
+        entry
+        for entry in entries.select(tx, user.owner, "AND turn_id = ?", id)
+        if conversation_id in (None, entry.conversation_id)
+    ]
+    found = [entry for entry in found if entry.text]
+    if len(found) > 1:
+        raise InvalidInput(
+            f"{len(found)} conversations have a turn with id {id!r}. Pass conversation_id too."
+        )
+    if found:
+        _bury(tx, user, found[0])
+    return bool(found)
+
+
+def _bury(tx: Transaction, user: User, entry: Stored) -> None:
+    """Leave a tombstone, so that a replay does not bring the entry back."""
+    tx.execute("DELETE FROM mentions WHERE owner = ? AND n = ?", (user.owner, entry.n))
+    tx.execute(
+        "UPDATE entries SET seq = ?, todo = 0, speaker = NULL, fact = NULL, keywords = NULL, "
+        "vectors = NULL, metadata = NULL, text = NULL WHERE owner = ? AND n = ?",
+        (user.seq, user.owner, entry.n),
+    )
+
+
+def _blank(
+    tx: Transaction, user: User, entry: Stored, spans: list[mentions.Span], doomed: set[str]
+) -> None:
+    """Cut spans out of an entry, and keep its other sentences."""
+    text, done, kept = "", 0, []
+    for span in spans:
+        text += entry.text[done : span.start]
+        done = span.finish
+        if span.id in doomed:
+            while done < len(entry.text) and entry.text[done].isspace() and not text[-1:].strip():
+                done += 1
+        else:
+            kept.append(span._replace(start=len(text), finish=len(text) + len(span.text)))
+            text += span.text
+    text += entry.text[done:]
+    if not kept and not mentions.has_words(text):
+        _bury(tx, user, entry)
+        return
+    text = text[: max([len(text.rstrip()), *(span.finish for span in kept)])]
+    tx.execute("DELETE FROM mentions WHERE owner = ? AND n = ?", (user.owner, entry.n))
+    mentions.save(tx, user, kept)
+    todo = EMBED | (entry.todo if kept else entry.todo & ~DISTIL)
+    tx.execute(
+        "UPDATE entries SET seq = ?, todo = ?, fact = ?, keywords = ?, vectors = NULL, text = ? "
+        "WHERE owner = ? AND n = ?",
+        (
+            user.seq,
+            todo,
+            mentions.whole_fact(text, kept),
+            keywords(text),
+            text,
+            user.owner,
+            entry.n,
+        ),
+    )

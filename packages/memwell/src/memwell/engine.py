@@ -1,0 +1,164 @@
+"""The engine as a `Backend`, and the URLs that open it."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from integrations_common.backend import Backend
+from integrations_common.errors import BackendUnavailable, ConfigurationError
+from integrations_common.lifecycle import undisturbed
+from integrations_common.registry import shared
+from integrations_common.seeds import seed
+from integrations_common.types import (
+    Batch,
+    Conversation,
+    Entry,
+    Fact,
+    Hit,
+    Persona,
+    Query,
+    Scope,
+    Turn,
+)
+from memwell import deletion, export, health
+from memwell.intake import Intake, facts_in
+from memwell.layers.persona import persona
+from memwell.models.choice import Models
+from memwell.recall import Recall
+from memwell.settings import Settings
+from memwell.store import entries, mentions, users
+from memwell.store.database import Database, Sqlite
+from memwell.store.users import owner_of
+from memwell.views import Views
+from memwell.work.crew import Crew
+
+_BEFORE_FORGET_SECONDS = 10.0
+
+
+def connect(url: str) -> "Engine":
+    """Return this process's engine for a `sqlite:///` or `postgresql://` URL."""
+    if not url.lower().startswith("sqlite:"):
+        from memwell.store.postgres import Postgres  # it needs the extra `postgres`
+
+        settings = Settings.from_environment()
+        engine = shared((url, settings), lambda: Engine(Postgres(url), settings))
+    else:
+        # The rest of the URL is the path as it is typed, so that `%`, `#` and `?` need no escape.
+        location, _, model_cache = url[len("sqlite://") :].partition("?model_cache=")
+        if not location.startswith("/") or location in ("/", "/:memory:"):
+            raise ConfigurationError(
+                "A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute.db."
+            )
+        path = Path(location[1:]).expanduser().resolve()
+        settings = Settings.from_environment(model_cache)
+        engine = shared((path, settings), lambda: Engine(Sqlite(path), settings))
+    engine.db.verify()
+    return engine
+
+
+class Engine(Backend):
+    queued = False
+    deduplicates = True
+    keeps_facts_only = True
+
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self.db = db
+        self.name = db.name
+        self.remote = not isinstance(db, Sqlite)
+        # A file's outbox lies beside it, and must still be its own after both are moved.
+        self.destination = seed(db.name) if self.remote else "sqlite"
+        self._models = Models(settings)
+        self._views = Views()
+        self._intake = Intake(db, self._models.name, refine=False)
+        self._crew = Crew(db, self._models, self._views, [], resident=self.remote)
+        self._recall = Recall(
+            db, self._models, self._views, self._crew.traffic, self._crew.catch_up
+        )
+
+    def record(self, scope: Scope, batch: Batch) -> int:
+        kept = None
+        if batch.facts_only:
+            model = self._models.loader.require()
+            with undisturbed:
+                kept = {turn.text: facts_in(model, turn.text) for turn in batch.turns}
+        with self._writing(scope):
+            return self._intake.record(scope, batch, kept)
+
+    def remember(self, scope: Scope, note: Turn) -> Fact:
+        with self._writing(scope):
+            return self._intake.remember(scope, note)
+
+    def restore(self, scope: Scope, entries: Sequence[Entry]) -> int:
+        with self._writing(scope):
+            return self._intake.restore(scope, entries)
+
+    def recall(self, scope: Scope, query: Query, deadline: float) -> list[Hit]:
+        self._crew.used()
+        return self._recall(owner_of(scope), query, deadline)
+
+    def flush(self, scope: Scope, timeout: float | None) -> None:
+        self._crew.flush(owner_of(scope), None if timeout is None else time.monotonic() + timeout)
+
+    def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
+        with self.db.read() as tx:
+            found = mentions.facts(tx, owner_of(scope))
+        return [fact for fact in found if include_superseded or fact.superseded_at is None]
+
+    def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
+        with self.db.read() as tx:
+            return [each.turn() for each in entries.history(tx, owner_of(scope), conversation_id)]
+
+    def conversations(self, scope: Scope) -> list[Conversation]:
+        with self.db.read() as tx:
+            return entries.conversations(tx, owner_of(scope))
+
+    def persona(self, scope: Scope) -> Persona:
+        owner = owner_of(scope)
+        with self.db.read() as tx:
+            if not (user := users.find(tx, owner)):
+                return Persona()
+            stamp = (user.epoch, user.facts_seq)
+            return self._views.derived(owner, "persona", stamp, lambda: persona(tx, owner))
+
+    def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
+        owner = owner_of(scope)
+        # A restatement that is not yet distilled would otherwise bring the fact back.
+        with contextlib.suppress(BackendUnavailable):
+            self._crew.catch_up(owner, time.monotonic() + _BEFORE_FORGET_SECONDS)
+        with self._writing(scope):
+            return deletion.forget(self.db, owner, id, conversation_id)
+
+    def erase(self, scope: Scope) -> None:
+        deletion.erase(self.db, owner_of(scope))
+        self._views.drop(owner_of(scope))
+
+    def export(self, scope: Scope) -> Iterator[Entry]:
+        return export.export(self.db, owner_of(scope))
+
+    def waiting(self) -> list[Scope]:
+        with self.db.read() as tx:
+            return users.with_work(tx, self._crew.bits)
+
+    def pending(self, scope: Scope) -> int:
+        with self.db.read() as tx:
+            return entries.count_to_do(tx, owner_of(scope), self._crew.bits, 2**62, 2**62)
+
+    def status(self) -> dict[str, Any]:
+        return health.report(self.db, self._models)
+
+    def outbox_file(self) -> Path:
+        if isinstance(self.db, Sqlite):
+            return self.db.path.with_name(f"{self.db.path.name}-outbox")
+        return super().outbox_file()
+
+    def close(self) -> None:
+        self._crew.stop()
+        self._views.drop()
+        self.db.close()
+
+    @contextlib.contextmanager
+    def _writing(self, scope: Scope) -> Iterator[None]:
+        yield
+        self._crew.wrote(owner_of(scope))

@@ -1,0 +1,31 @@
+"""The persona: the few standing facts that bear on any query."""
+
+from itertools import zip_longest
+
+from integrations_common.types import Persona
+from memwell.store import mentions
+from memwell.store.database import Transaction
+
+_OTHERS = ("identity", "preference", "work", "people")
+_FACTS = 24
+_INSTRUCTIONS = 12
+_LONGEST = 300  # characters; a longer fact is recalled when it matters
+
+
+def persona(tx: Transaction, owner: str) -> Persona:
+    """Return the user's instructions, then the latest facts of each other kind in turn."""
+    others = zip_longest(*(_latest(tx, owner, category) for category in _OTHERS))
+    ids = _latest(tx, owner, "instruction")[:_INSTRUCTIONS]
+    ids += [id for row in others for id in row if id]
+    ids = list(dict.fromkeys(ids))[:_FACTS]
+    facts = {fact.id: fact for fact in mentions.facts(tx, owner, ids)}
+    return Persona(tuple(facts[id] for id in ids))
+
+
+def _latest(tx: Transaction, owner: str, category: str) -> list[str]:
+    rows = tx.execute(
+        "SELECT fact FROM mentions WHERE owner = ? AND category = ? AND ended_at IS NULL "
+        "AND relayed = 0 AND length(text) <= ? ORDER BY at DESC, n DESC, start LIMIT ?",
+        (owner, category, _LONGEST, 8 * _FACTS),
+    )
+    return list(dict.fromkeys(id for (id,) in rows))

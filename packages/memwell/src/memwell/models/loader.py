@@ -1,0 +1,111 @@
+"""Loading the built-in model in the background, once for the process."""
+
+import threading
+import time
+from pathlib import Path
+
+from integrations_common import faults
+from integrations_common.errors import Deferred
+from integrations_common.lifecycle import ForkAware, undisturbed
+from integrations_common.registry import shared
+from integrations_common.threads import seconds_until
+from memwell.models import files
+from memwell.models.minilm import MiniLM
+
+_RETRY_SECONDS = 60.0
+_DOWNLOAD_SECONDS = 120.0  # after this long, a download no longer holds up a flush
+
+# A forked child may neither use nor free its parent's session.
+_inherited: list[MiniLM] = []
+
+
+def loader_for(folder: Path | None = None, cache: Path | None = None) -> "ModelLoader":
+    """Return the loader for a folder of files, or else for a download cache. It starts at once."""
+    place = folder or files.cached_folder(cache)
+    loader = shared(("model", place), lambda: ModelLoader(place, cache, download=folder is None))
+    loader.start()
+    return loader
+
+
+class ModelLoader(ForkAware):
+    _model: MiniLM | None = None
+
+    def __init__(self, folder: Path, cache: Path | None, *, download: bool) -> None:
+        self.folder = folder
+        self._cache = cache
+        self._download = download
+        self._warned = False
+        super().__init__()
+
+    def renew(self) -> None:
+        if self._model:
+            _inherited.append(self._model)
+        self._model = None
+        self._lock = threading.Lock()
+        self._idle = threading.Event()
+        self._idle.set()
+        self._started = -_RETRY_SECONDS
+        self._downloading = self._waited = self._absent = False
+        self.problem = "it is still loading"
+
+    def start(self) -> None:
+        """Begin loading unless that is done, under way, or failed a moment ago."""
+        with self._lock:
+            if self._model or not self._idle.is_set():
+                return
+            arrived = self._absent and not files.missing(self.folder)
+            if arrived or time.monotonic() > self._started + _RETRY_SECONDS:
+                self._started = time.monotonic()
+                self._idle.clear()
+                threading.Thread(target=self._load, name="memwell-model", daemon=True).start()
+
+    def for_recall(self, deadline: float) -> MiniLM | None:
+        """Wait for a load from the disk; for a download, only the first time."""
+        if self._model is None:
+            self.start()
+            if not (self._downloading and self._waited):
+                self._idle.wait(seconds_until(deadline))
+                self._waited = True
+            if self._model is None:
+                self._warn()
+        return self._model
+
+    def require(self) -> MiniLM:
+        """Wait for the model, or raise `Deferred`."""
+        if self._model is None:
+            self.start()
+            self._idle.wait(seconds_until(self._started + _DOWNLOAD_SECONDS))
+        if self._model is None:
+            self._warn()
+            raise Deferred(f"The embedding model is not ready: {self.problem}")
+        return self._model
+
+    def _warn(self) -> None:
+        with self._lock:
+            warned, self._warned = self._warned, True
+        if not warned:
+            faults.logger.warning(
+                "The embedding model is not ready, so recall is by keyword and new facts wait "
+                "for it. Turns are stored as usual. The cause: %s",
+                self.problem,
+            )
+
+    def _load(self) -> None:
+        try:
+            self._absent = bool(files.missing(self.folder))
+            if self._absent:
+                self._fetch()
+            with undisturbed:
+                self._model = MiniLM(*files.paths(self.folder))
+        except Exception as error:  # noqa: BLE001 - whatever it is, keywords still work
+            self.problem = faults.describe(error)
+        finally:
+            self._downloading = False
+            self._idle.set()
+
+    def _fetch(self) -> None:
+        if not self._download:
+            raise FileNotFoundError(f"{self.folder} lacks {', '.join(files.missing(self.folder))}")
+        self._downloading, self.problem = True, "it is still downloading"
+        files.download(self._cache)
+        self._downloading = self._absent = False

@@ -1,0 +1,1 @@
+"""The durable store: one SQL for SQLite and Postgres. Every key starts with the user."""

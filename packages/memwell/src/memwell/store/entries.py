@@ -1,0 +1,204 @@
+"""Turns and notes: adding them, and reading them back."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from integrations_common.seeds import seed
+from integrations_common.types import Conversation, Entry, Role, Turn
+from memwell.store.database import Transaction, from_micros, marks, to_micros
+from memwell.store.schema import EMBED
+from memwell.store.users import User
+
+
+class Stored(NamedTuple):
+    """A row of `entries`, without what search derives from it."""
+
+    n: int
+    id: str
+    todo: int
+    kind: Literal["turn", "note", "facts"]
+    conversation_id: str | None
+    turn_id: str
+    role: Role
+    speaker: str | None
+    relayed: int
+    at: int
+    fingerprint: str
+    fact: str | None
+    metadata: str | None
+    text: str
+
+    def turn(self) -> Turn:
+        metadata = json.loads(self.metadata) if self.metadata else None
+        at = from_micros(self.at)
+        return Turn(
+            self.role, self.text, self.turn_id, self.speaker, at, metadata, bool(self.relayed)
+        )
+
+
+_SELECT = (
+    f"SELECT {', '.join(Stored._fields[:-1])}, coalesce(text, '') FROM entries WHERE owner = ?"
+)
+_SPOKEN = "kind = 'turn' AND text IS NOT NULL"
+_VALUES_A_QUERY = 500
+
+
+def entry_id(owner: str, conversation_id: str | None, turn_id: str | None) -> str:
+    return seed(owner, conversation_id, turn_id)
+
+
+def select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Stored]:
+    """Return the user's entries that `rest`, the end of a WHERE clause, picks."""
+    return list(map(Stored._make, tx.execute(f"{_SELECT} {rest}", (owner, *values))))
+
+
+def in_chunks(values: Sequence[Any]) -> list[Sequence[Any]]:
+    return [values[at : at + _VALUES_A_QUERY] for at in range(0, len(values), _VALUES_A_QUERY)]
+
+
+def by_number(tx: Transaction, owner: str, numbers: Sequence[int]) -> dict[int, Stored]:
+    return {
+        entry.n: entry
+        for some in in_chunks(numbers)
+        for entry in select(tx, owner, f"AND n IN ({marks(some)})", *some)
+    }
+
+
+def history(tx: Transaction, owner: str, conversation_id: str) -> list[Stored]:
+    rest = f"AND conversation_id = ? AND {_SPOKEN} ORDER BY place"
+    return select(tx, owner, rest, conversation_id)
+
+
+def conversations(tx: Transaction, owner: str) -> list[Conversation]:
+    rows = tx.execute(
+        "SELECT conversation_id, count(*), min(at), max(at) FROM entries "
+        f"WHERE owner = ? AND {_SPOKEN} GROUP BY conversation_id ORDER BY min(at), min(n)",
+        (owner,),
+    )
+    return [Conversation(id, count, from_micros(a), from_micros(b)) for id, count, a, b in rows]
+
+
+def numbers_in(tx: Transaction, owner: str, conversation_id: str, start: int) -> list[Any]:
+    """Return `(turn_id, n)` for a conversation's entries from place `start` on."""
+    return tx.execute(
+        "SELECT turn_id, n FROM entries WHERE owner = ? AND conversation_id = ? AND place >= ?",
+        (owner, conversation_id, start),
+    ).fetchall()
+
+
+def changed_since(tx: Transaction, owner: str, seq: int, *, vectors: bool) -> list[Any]:
+    """Return the index's rows. Without `vectors`, those of another model are left out."""
+    return tx.execute(
+        "SELECT n, conversation_id, role, speaker, at, fact, keywords, "
+        f"{'vectors' if vectors else 'NULL'} FROM entries WHERE owner = ? AND seq > ?",
+        (owner, seq),
+    ).fetchall()
+
+
+def insert(
+    tx: Transaction, user: User, n: int, place: int, entry: Entry, keywords: bytes, todo: int
+) -> Stored:
+    turn = entry.turn
+    assert turn.id is not None and turn.at is not None and entry.fingerprint is not None
+    stored = Stored(
+        n,
+        entry_id(user.owner, entry.conversation_id, turn.id),
+        todo if turn.text else 0,
+        entry.kind,
+        entry.conversation_id,
+        turn.id,
+        turn.role,
+        turn.speaker,
+        int(turn.relayed),
+        to_micros(turn.at),
+        entry.fingerprint,
+        None,
+        json.dumps(turn.metadata, ensure_ascii=False) if turn.metadata and turn.text else None,
+        turn.text,
+    )
+    values = (user.owner, user.seq, place, keywords if turn.text else None)
+    tx.execute(_INSERT, (*values, *stored[:-1], turn.text or None))
+    return stored
+
+
+_INSERT = (
+    f"INSERT INTO entries (owner, seq, place, keywords, {', '.join(Stored._fields)}) "
+    f"VALUES (?, ?, ?, ?, {marks(Stored._fields)})"
+)
+
+
+def to_do(tx: Transaction, owner: str, bits: int, limit: int) -> list[Stored]:
+    # Numbers first: left to itself, the planner walks past every finished entry.
+    rows = tx.execute(
+        "SELECT n FROM entries WHERE owner = ? AND todo <> 0 AND todo & ? <> 0 ORDER BY n LIMIT ?",
+        (owner, bits, limit),
+    )
+    return sorted(by_number(tx, owner, [n for (n,) in rows]).values())
+
+
+def count_to_do(tx: Transaction, owner: str, bits: int, until: int, limit: int = 1) -> int:
+    """Count, up to `limit`, the entries numbered at most `until` that wait for any of `bits`."""
+    return int(
+        tx.execute(
+            "SELECT count(*) FROM (SELECT 1 FROM entries WHERE owner = ? AND todo <> 0 "
+            "AND todo & ? <> 0 AND n <= ? LIMIT ?) AS waiting",
+            (owner, bits, until, limit),
+        ).fetchone()[0]
+    )
+
+
+def finish(tx: Transaction, user: User, n: int, bit: int, **columns: object) -> bool:
+    """Clear a bit of `todo` and set `columns`. False if someone else already did that work."""
+    changes = "".join(f", {name} = ?" for name in columns)
+    return bool(
+        tx.execute(
+            f"UPDATE entries SET seq = ?, todo = todo - ?{changes} "
+            "WHERE owner = ? AND n = ? AND todo & ? <> 0",
+            (user.seq, bit, *columns.values(), user.owner, n, bit),
+        ).rowcount
+    )
+
+
+def change_model(tx: Transaction, user: User, model: str) -> None:
+    """Drop the user's vectors, which must never be compared with those of `model`."""
+    tx.execute("UPDATE users SET model = ? WHERE owner = ?", (model, user.owner))
+    tx.execute(
+        "UPDATE entries SET seq = ?, vectors = NULL, todo = todo | ? "
+        "WHERE owner = ? AND text IS NOT NULL",
+        (user.seq, EMBED, user.owner),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationLedger:
+    """What `seeds.new_turns` asks about one conversation. Tombstones count."""
+
+    tx: Transaction
+    owner: str
+    conversation_id: str | None
+
+    def by_id(self, turn_id: str) -> str | None:
+        row = self.tx.execute(
+            "SELECT fingerprint FROM entries WHERE owner = ? AND id = ?",
+            (self.owner, entry_id(self.owner, self.conversation_id, turn_id)),
+        ).fetchone()
+        return row[0] if row else None
+
+    def first(self, count: int) -> list[str]:
+        return self._ordered("fingerprint", "ASC", count)
+
+    def last(self, count: int) -> list[str]:
+        return self._ordered("fingerprint", "DESC", count)[::-1]
+
+    def size(self) -> int:
+        return int(next(iter(self._ordered("place + 1", "DESC", 1)), 0))
+
+    def _ordered(self, what: str, direction: str, count: int) -> list[Any]:
+        rows = self.tx.execute(
+            f"SELECT {what} FROM entries WHERE owner = ? AND conversation_id = ? "
+            f"ORDER BY place {direction} LIMIT ?",
+            (self.owner, self.conversation_id, count),
+        )
+        return [value for (value,) in rows]

@@ -1,0 +1,125 @@
+"""Facts, each of which is the set of spans that mention it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from integrations_common.seeds import seed
+from integrations_common.types import Fact
+from memwell.store.database import Transaction, from_micros, marks
+from memwell.store.entries import Stored, in_chunks
+from memwell.store.users import User
+
+
+class Span(NamedTuple):
+    """A row of `mentions`: `text` is `start:finish` of entry `n`."""
+
+    id: str
+    n: int
+    start: int
+    finish: int
+    fact: str
+    category: str | None
+    relayed: int
+    speaker: str | None
+    at: int
+    ended_at: int | None
+    ended_by: str | None
+    traits: bytes | None
+    text: str
+
+
+_COLUMNS = ", ".join(Span._fields)
+
+
+def span_of(entry: Stored, start: int, finish: int, category: str | None) -> Span:
+    """Return a new, unsettled mention, which is so far a fact of its own."""
+    text = entry.text[start:finish]
+    id = seed(entry.id, start, text)
+    who = (entry.relayed, entry.speaker, entry.at)
+    return Span(id, entry.n, start, finish, id, category, *who, None, None, None, text)
+
+
+def whole_fact(text: str, spans: Sequence[Span]) -> str | None:
+    """Return the fact that `text` consists of, if it says nothing else."""
+    if len(spans) != 1 or has_words(text[: spans[0].start] + text[spans[0].finish :]):
+        return None
+    return spans[0].fact
+
+
+def has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
+def select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Span]:
+    """Return the user's mentions that `rest`, the end of a WHERE clause, picks."""
+    rows = tx.execute(f"SELECT {_COLUMNS} FROM mentions WHERE owner = ? {rest}", (owner, *values))
+    return list(map(Span._make, rows))
+
+
+def by_entry(tx: Transaction, owner: str, numbers: Sequence[int]) -> defaultdict[int, list[Span]]:
+    found = defaultdict(list)
+    for some in in_chunks(numbers):
+        spans = select(tx, owner, f"AND n IN ({marks(some)})", *some)
+        for span in sorted(spans, key=lambda span: span.start):
+            found[span.n].append(span)
+    return found
+
+
+def save(tx: Transaction, user: User, spans: Iterable[Span]) -> None:
+    changes = ", ".join(f"{name} = excluded.{name}" for name in ("seq", *Span._fields[1:]))
+    tx.executemany(
+        f"INSERT INTO mentions (owner, seq, {_COLUMNS}) VALUES (?, ?, {marks(Span._fields)}) "
+        f"ON CONFLICT (owner, id) DO UPDATE SET {changes}",
+        [(user.owner, user.seq, *span) for span in spans],
+    )
+
+
+def end(tx: Transaction, user: User, fact: str, at: int | None, by: str | None) -> None:
+    """Mark a fact superseded. A mention that is not yet settled may be a return to it."""
+    tx.execute(
+        "UPDATE mentions SET seq = ?, ended_at = ?, ended_by = ? "
+        "WHERE owner = ? AND fact = ? AND traits IS NOT NULL",
+        (user.seq, at, by, user.owner, fact),
+    )
+
+
+def facts(tx: Transaction, owner: str, ids: Sequence[str] | None = None) -> list[Fact]:
+    """Return the facts with these ids, or all of them, oldest first."""
+    if ids is None:
+        rows = _joined(tx, owner, "")
+    else:
+        some_rows = (_joined(tx, owner, f"AND m.fact IN ({marks(s)})", *s) for s in in_chunks(ids))
+        rows = [row for found in some_rows for row in found]
+    mentions: defaultdict[str, list[Any]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row[:3]):
+        mentions[row[3]].append(row)
+    return [_fact(rows[0], len(rows)) for rows in mentions.values()]
+
+
+def _joined(tx: Transaction, owner: str, rest: str, *values: object) -> list[Any]:
+    return tx.execute(
+        "SELECT m.at, m.n, m.start, m.fact, m.text, m.category, m.relayed, m.speaker, m.ended_at, "
+        "m.ended_by, e.conversation_id, e.turn_id, e.metadata FROM mentions AS m "
+        f"JOIN entries AS e ON e.owner = m.owner AND e.n = m.n WHERE m.owner = ? {rest}",
+        (owner, *values),
+    ).fetchall()
+
+
+def _fact(first: Any, count: int) -> Fact:
+    at, _, _, id, text, category, relayed, speaker, ended, by, conversation, turn, metadata = first
+    return Fact(
+        id=id,
+        text=text,
+        at=from_micros(at),
+        turn_id=None if conversation is None else turn,
+        conversation_id=conversation,
+        speaker=speaker,
+        source="agent" if relayed else "user",
+        category=category,
+        metadata=json.loads(metadata or "{}"),
+        mentions=count,
+        superseded_at=None if ended is None else from_micros(ended),
+        superseded_by=by,
+    )
