@@ -1,0 +1,103 @@
+"""The options that commands share, and the `Memory` that they name."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from integrations_common import ConfigurationError, Memory
+from integrations_common.settings import default_url
+
+DEFAULT_USER = "default"
+"""Whose memory a local file's commands use when nobody is named."""
+
+_RECALL_SECONDS = 300.0  # a person would rather wait than get less, even for the model's download
+
+backend_option = click.option(
+    "--backend",
+    "-b",
+    metavar="URL",
+    help="Where memory is kept. Default: MEMWELL_URL, else a file in your data folder.",
+)
+user_option = click.option(
+    "--user",
+    "-u",
+    envvar="MEMWELL_USER",
+    metavar="ID",
+    help=f"Whose memory. Default: MEMWELL_USER, else '{DEFAULT_USER}' in a local file.",
+)
+tenant_option = click.option(
+    "--tenant",
+    envvar="MEMWELL_TENANT",
+    metavar="ID",
+    help="The tenant that the user belongs to. Default: MEMWELL_TENANT, else none.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def sqlite_path(url: str) -> Path | None:
+    """Return the file that a SQLite URL names."""
+    if not url.lower().startswith("sqlite:///"):
+        return None
+    return Path(url[len("sqlite:///") :].partition("?model_cache=")[0]).expanduser().resolve()
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What `--user`, `--tenant` and `--backend` say. Nothing is opened until `open`."""
+
+    user: str | None
+    tenant: str | None
+    backend: str | None
+
+    @property
+    def url(self) -> str:
+        return default_url() if self.backend is None else self.backend
+
+    @property
+    def user_id(self) -> str:
+        if self.user is not None:
+            return self.user
+        # People who share a service must not fall into one memory by leaving an option out.
+        if sqlite_path(self.url) is None and "://" in self.url:
+            raise ConfigurationError("Say whose memory it is: pass --user or set MEMWELL_USER.")
+        return DEFAULT_USER
+
+    @property
+    def who(self) -> str:
+        return f"user {self.user_id!r}" + (f" of tenant {self.tenant!r}" if self.tenant else "")
+
+    def existing_url(self) -> str:
+        """Return the URL, unless it names a file that is not there: opening would make one."""
+        if (path := sqlite_path(self.url)) and not path.exists():
+            raise ConfigurationError(
+                f"There is no memory file at {path}. Name one with --backend, or start one with "
+                "`memwell remember` or `memwell import`."
+            )
+        return self.url
+
+    def open(self, *, create: bool = False) -> Memory:
+        """Return a `Memory` whose failures raise. Only with `create` is a new file made."""
+        return Memory(
+            self.user_id,
+            self.url if create else self.existing_url(),
+            tenant_id=self.tenant,
+            on_error="raise",
+            recall_timeout=_RECALL_SECONDS,
+        )
+
+
+def target_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--user`, `--tenant` and `--backend`, and pass them on as the argument `target`."""
+
+    @user_option
+    @tenant_option
+    @backend_option
+    @functools.wraps(command)
+    def with_target(user: str | None, tenant: str | None, backend: str | None, **rest: Any) -> None:
+        command(target=Target(user, tenant, backend), **rest)
+
+    return with_target
