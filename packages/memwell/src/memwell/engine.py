@@ -7,27 +7,29 @@ from pathlib import Path
 from typing import Any
 
 from integrations_common.backend import Backend
-from integrations_common.errors import BackendUnavailable, ConfigurationError
+from integrations_common.errors import BackendUnavailable
 from integrations_common.lifecycle import undisturbed
 from integrations_common.registry import shared
 from integrations_common.seeds import seed
 from integrations_common.types import (
     Batch,
+    Compaction,
     Conversation,
     Entry,
     Fact,
     Hit,
     Persona,
     Query,
+    Scene,
     Scope,
     Turn,
 )
 from memwell import deletion, export, health
 from memwell.intake import Intake, facts_in
-from memwell.layers.persona import persona
+from memwell.layers.cached import Layers
 from memwell.models.choice import Models
 from memwell.recall import Recall
-from memwell.settings import Settings
+from memwell.settings import MODEL_CACHE, Settings, sqlite_path
 from memwell.store import entries, mentions, users
 from memwell.store.database import Database, Sqlite
 from memwell.store.users import owner_of
@@ -39,21 +41,14 @@ _BEFORE_FORGET_SECONDS = 10.0
 
 def connect(url: str) -> "Engine":
     """Return this process's engine for a `sqlite:///` or `postgresql://` URL."""
-    if not url.lower().startswith("sqlite:"):
+    if path := sqlite_path(url):
+        settings = Settings.from_environment(url.partition(MODEL_CACHE)[2])
+        engine = shared((path, settings), lambda: Engine(Sqlite(path), settings))
+    else:
         from memwell.store.postgres import Postgres  # it needs the extra `postgres`
 
         settings = Settings.from_environment()
         engine = shared((url, settings), lambda: Engine(Postgres(url), settings))
-    else:
-        # The rest of the URL is the path as it is typed, so that `%`, `#` and `?` need no escape.
-        location, _, model_cache = url[len("sqlite://") :].partition("?model_cache=")
-        if not location.startswith("/") or location in ("/", "/:memory:"):
-            raise ConfigurationError(
-                "A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute.db."
-            )
-        path = Path(location[1:]).expanduser().resolve()
-        settings = Settings.from_environment(model_cache)
-        engine = shared((path, settings), lambda: Engine(Sqlite(path), settings))
     engine.db.verify()
     return engine
 
@@ -71,11 +66,16 @@ class Engine(Backend):
         self.destination = seed(db.name) if self.remote else "sqlite"
         self._models = Models(settings)
         self._views = Views()
-        self._intake = Intake(db, self._models.name, refine=False)
-        self._crew = Crew(db, self._models, self._views, [], resident=self.remote)
+        self._layers = Layers(db, self._views)
+        self._intake = Intake(db, self._models.name, with_llm=settings.llm is not None)
+        self._crew = Crew(db, self._models, self._views, settings.llm, resident=self.remote)
         self._recall = Recall(
             db, self._models, self._views, self._crew.traffic, self._crew.catch_up
         )
+
+    @property
+    def model_ready(self) -> bool:
+        return self._models.loader.ready
 
     def record(self, scope: Scope, batch: Batch) -> int:
         kept = None
@@ -115,12 +115,13 @@ class Engine(Backend):
             return entries.conversations(tx, owner_of(scope))
 
     def persona(self, scope: Scope) -> Persona:
-        owner = owner_of(scope)
-        with self.db.read() as tx:
-            if not (user := users.find(tx, owner)):
-                return Persona()
-            stamp = (user.epoch, user.facts_seq)
-            return self._views.derived(owner, "persona", stamp, lambda: persona(tx, owner))
+        return self._layers.persona(owner_of(scope))
+
+    def scenes(self, scope: Scope) -> list[Scene]:
+        return self._layers.scenes(owner_of(scope))
+
+    def compaction(self, scope: Scope, conversation_id: str, budget: int, keep: int) -> Compaction:
+        return self._layers.compaction(owner_of(scope), conversation_id, budget, keep)
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         owner = owner_of(scope)

@@ -5,7 +5,7 @@ from typing import Any
 from integrations_common.errors import Deferred
 from memwell.models.choice import Models
 from memwell.store.database import Database
-from memwell.store.schema import DISTIL, EMBED, REFINE, migrations
+from memwell.store.schema import DISTIL, EMBED, REFINE, SUMMARISE, migrations
 
 _COUNTS = {
     "users": "SELECT count(*) FROM users",
@@ -14,7 +14,11 @@ _COUNTS = {
     "(SELECT DISTINCT owner, fact FROM mentions WHERE ended_at IS NULL) AS held",
     **{
         f"waiting_{name}": f"SELECT count(*) FROM entries WHERE todo <> 0 AND todo & {bit} <> 0"
-        for name, bit in (("for_vectors", EMBED), ("for_facts", DISTIL), ("for_llm", REFINE))
+        for name, bit in (
+            ("for_vectors", EMBED),
+            ("for_facts", DISTIL),
+            ("for_llm", REFINE | SUMMARISE),
+        )
     },
 }
 

@@ -13,7 +13,7 @@ from memwell.search.terms import keywords
 from memwell.store import entries, mentions, users
 from memwell.store.database import Database, Transaction, to_micros
 from memwell.store.entries import ConversationLedger, Stored
-from memwell.store.schema import DISTIL, EMBED, REFINE
+from memwell.store.schema import DISTIL, EMBED, REFINE, SUMMARISE
 from memwell.store.users import User
 
 Kept = tuple[str, tuple[Mention, ...] | None]
@@ -21,12 +21,12 @@ Kept = tuple[str, tuple[Mention, ...] | None]
 
 
 class Intake:
-    """`model` names the embedder. With `refine`, new turns also wait for the LLM."""
+    """`model` names the embedder. With `with_llm`, new turns also wait for the LLM."""
 
-    def __init__(self, db: Database, model: str, refine: bool) -> None:
+    def __init__(self, db: Database, model: str, *, with_llm: bool) -> None:
         self._db = db
         self._model = model
-        self._refine = REFINE if refine else 0
+        self._for_llm = REFINE | SUMMARISE if with_llm else 0
 
     def record(self, scope: Scope, batch: Batch, kept: dict[str, Kept] | None = None) -> int:
         """Store a batch. With `kept`, each turn's text gives way to the facts that were in it."""
@@ -86,9 +86,9 @@ class Intake:
     def _insert(
         self, tx: Transaction, user: User, n: int, place: int, entry: Entry, terms: bytes
     ) -> None:
-        todo = EMBED
+        todo = EMBED | (self._for_llm & SUMMARISE)
         if entry.mentions is None and entry.turn.role == "user":
-            todo |= DISTIL | self._refine
+            todo |= DISTIL | self._for_llm
         elif entry.mentions:
             todo |= DISTIL
         stored = entries.insert(tx, user, n, place, entry, terms, todo)

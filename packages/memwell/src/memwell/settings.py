@@ -6,6 +6,9 @@ from pathlib import Path
 
 from integrations_common.errors import ConfigurationError
 
+MODEL_CACHE = "?model_cache="
+"""What follows this in a SQLite URL is the folder for `Settings.model_cache`."""
+
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
@@ -46,6 +49,19 @@ class Settings:
             Endpoint.from_environment("MEMWELL_EMBEDDER"),
             Endpoint.from_environment("MEMWELL_LLM"),
         )
+
+
+def sqlite_path(url: str) -> Path | None:
+    """Return the file that a SQLite URL names, or None for another kind of URL."""
+    if not url.lower().startswith("sqlite://"):
+        return None
+    # The rest of the URL is the path as it is typed, so that `%`, `#` and `?` need no escape.
+    location = url[len("sqlite://") :].partition(MODEL_CACHE)[0]
+    if not location.startswith("/") or location in ("/", "/:memory:"):
+        raise ConfigurationError(
+            "A SQLite URL names a file: sqlite:///relative.db or sqlite:////absolute.db."
+        )
+    return Path(location[1:]).expanduser().resolve()
 
 
 def index_bytes() -> int:

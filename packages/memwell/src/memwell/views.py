@@ -131,10 +131,9 @@ class Views:
         """Return `make()`, cached until `stamp` changes. A stamp starts with the user's epoch."""
         with self._cache.lock:
             kept: _Derived | None = self._cache.items.get((self._engine, owner, name))
-        if kept is None or kept.stamp != stamp:
-            made = make()
-            self._put(owner, name, kept := _Derived(stamp, made, nbytes(made)))
-        value: T = kept.value
+        value: T = kept.value if kept and kept.stamp == stamp else make()
+        if not kept or kept.value is not value or kept.nbytes != nbytes(value):
+            self._put(owner, name, _Derived(stamp, value, nbytes(value)))
         return value
 
     def drop(self, owner: str | None = None) -> None:

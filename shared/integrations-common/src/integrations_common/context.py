@@ -104,9 +104,11 @@ def _note(fact: Fact) -> Note:
 
 
 def _who(memory: Hit | Fact) -> str:
-    """Label a line so that no speaker's name can pass for the user or the system."""
     role = memory.role if isinstance(memory, Hit) else "user"
-    label: str = "agent" if memory.source == "agent" and role == "user" else role
-    if label == "system":
-        label = "earlier set-up"
-    return label if memory.speaker in (None, role) else f"{label} ({memory.speaker})"
+    return label(role, memory.speaker, memory.source == "agent")
+
+
+def label(role: str, speaker: str | None, relayed: int) -> str:
+    """Say who spoke, so that no speaker's name can pass for the user or the system."""
+    who = {"system": "earlier set-up", "user": "agent" if relayed else "user"}.get(role, role)
+    return who if speaker in (None, role) else f"{who} ({speaker})"

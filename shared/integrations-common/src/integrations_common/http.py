@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,35 +74,22 @@ class JsonService(ForkAware):
     ) -> Any:
         """Return the reply's JSON, or None for an empty reply. Anything but 2xx raises."""
         deadline = time.monotonic() + timeout
-        client = self._client = self._client or httpx.Client(
-            base_url=self._base_url, headers=self._headers
-        )
-        late = DeadlineExceeded(f"{self.name} did not answer within {timeout:.1f} s.")
-        content = bytearray()
-        try:
-            with client.stream(
-                method, path, json=body, params=params, headers=headers, timeout=max(timeout, 0.01)
-            ) as response:
-                # httpx limits each read, so a server that drips would never time out.
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    if time.monotonic() > deadline:
-                        raise late
-        except httpx.TimeoutException:
-            raise late from None
-        except httpx.HTTPError as error:
-            raise BackendUnavailable(self._safe(f"{self.name} is unreachable: {error}")) from None
-        try:
-            reply = Reply(response.status_code, response.headers, json.loads(content or "null"))
-        except ValueError:
-            if response.is_success:
-                message = f"{self.name} answered HTTP {response.status_code}, but not with JSON."
-                raise BackendUnavailable(message, status=response.status_code) from None
-            reply = Reply(response.status_code, response.headers, None)
-        if not response.is_success:
-            detail = self._safe(self.detail(reply))[:300]
-            raise self.error(reply, f"{self.name} answered HTTP {reply.status}. {detail}".strip())
-        return reply.body
+        with self._stream(
+            method, path, timeout, json=body, params=params, headers=headers
+        ) as reply:
+            return self._decode(self._read(reply, deadline) or b"null", reply.status_code)
+
+    def lines(self, method: str, path: str, body: Any = None) -> Iterator[Any]:
+        """Yield each line of a JSON Lines reply, which may take as long as it keeps coming."""
+        with self._stream(method, path, REQUEST_SECONDS, json=body) as reply:
+            rest = bytearray()
+            for chunk in reply.iter_bytes():
+                rest += chunk
+                if b"\n" in chunk:
+                    *whole, rest = rest.split(b"\n")
+                    yield from (self._decode(line, reply.status_code) for line in whole if line)
+            if rest:
+                yield self._decode(rest, reply.status_code)
 
     def detail(self, reply: Reply) -> str:
         """Return the service's own words for a failure."""
@@ -118,6 +106,48 @@ class JsonService(ForkAware):
             pause = min(float(wait), 3600) if wait.isdecimal() else None
             return BackendUnavailable(message, status=status, retry_after=pause)
         return kind(message, status=status)
+
+    @contextmanager
+    def _stream(
+        self, method: str, path: str, timeout: float, **request: Any
+    ) -> Iterator[httpx.Response]:
+        deadline = time.monotonic() + timeout
+        client = self._client = self._client or httpx.Client(
+            base_url=self._base_url, headers=self._headers
+        )
+        try:
+            with client.stream(method, path, timeout=max(timeout, 0.01), **request) as response:
+                if not response.is_success:
+                    raise self._failure(response, self._read(response, deadline))
+                yield response
+        except httpx.TimeoutException:
+            raise DeadlineExceeded(f"{self.name} did not answer within {timeout:.1f} s.") from None
+        except httpx.HTTPError as error:
+            raise BackendUnavailable(self._safe(f"{self.name} is unreachable: {error}")) from None
+
+    def _read(self, response: httpx.Response, deadline: float) -> bytearray:
+        content = bytearray()
+        # httpx limits each read, so a server that drips would never time out.
+        for chunk in response.iter_bytes():
+            content += chunk
+            if time.monotonic() > deadline:
+                raise httpx.ReadTimeout("The whole reply took too long.")
+        return content
+
+    def _decode(self, content: bytes | bytearray, status: int) -> Any:
+        try:
+            return json.loads(content)
+        except ValueError:
+            message = f"{self.name} answered HTTP {status}, but not with JSON."
+            raise BackendUnavailable(message, status=status) from None
+
+    def _failure(self, response: httpx.Response, content: bytearray) -> Exception:
+        body = None
+        with suppress(ValueError):
+            body = json.loads(content)
+        reply = Reply(response.status_code, response.headers, body)
+        detail = self._safe(self.detail(reply))[:300]
+        return self.error(reply, f"{self.name} answered HTTP {reply.status}. {detail}".strip())
 
     def _safe(self, message: str) -> str:
         return message.replace(self._secret, "[REDACTED]") if self._secret else message

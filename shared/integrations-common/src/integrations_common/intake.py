@@ -9,7 +9,7 @@ from integrations_common import limits
 from integrations_common.block import strip_blocks
 from integrations_common.errors import InvalidInput
 from integrations_common.redaction import redact, redact_value
-from integrations_common.types import Entry, Turn
+from integrations_common.types import Batch, Entry, Query, Turn
 
 
 def storable(text: str) -> str:
@@ -41,6 +41,14 @@ def admit(turn: Turn, redacting: bool) -> Turn:
     return replace(turn, text=text, metadata=_admit_metadata(turn.metadata, redacting))
 
 
+def admit_batch(batch: Batch, redacting: bool) -> Batch:
+    """Return the batch without its blank turns or, if only facts are kept, those not the user's."""
+    limits.check_id("conversation_id", batch.conversation_id)
+    admitted = (admit(turn, redacting) for turn in batch.turns)
+    kept = (t for t in admitted if t.text.strip() and (t.role == "user" or not batch.facts_only))
+    return Batch(batch.conversation_id, tuple(kept), batch.received, batch.facts_only)
+
+
 def admit_entry(entry: Entry, redacting: bool) -> Entry:
     """Return an export's entry as it may be stored."""
     turn = admit(entry.turn, redacting)
@@ -62,13 +70,17 @@ def admit_entry(entry: Entry, redacting: bool) -> Entry:
     return replace(entry, turn=turn, mentions=mentions)
 
 
-def admit_query(query: str, redacting: bool) -> str:
+def admit_query(query: Query, redacting: bool) -> Query:
     """Cut a query to what can be used. The ends of a long message hold its question."""
-    if not isinstance(query, str):
-        raise InvalidInput(f"A query is a string; got {type(query).__name__}.")
+    if not isinstance(query.text, str):
+        raise InvalidInput(f"A query is a string; got {type(query.text).__name__}.")
+    limits.check_count("limit", query.limit)
+    if query.conversation_id is not None:
+        limits.check_id("conversation_id", query.conversation_id)
     # Redaction sees a wider cut first, so that the last cut cannot halve a secret.
-    text = storable(_ends(strip_blocks(query), 8 * limits.QUERY_CHARACTERS))
-    return _ends(redact(text) if redacting else text, limits.QUERY_CHARACTERS).strip()
+    text = storable(_ends(strip_blocks(query.text), 8 * limits.QUERY_CHARACTERS))
+    text = _ends(redact(text) if redacting else text, limits.QUERY_CHARACTERS).strip()
+    return Query(text, query.limit, query.conversation_id, query.exclude)
 
 
 def _ends(text: str, size: int) -> str:

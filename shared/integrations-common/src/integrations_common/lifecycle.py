@@ -34,6 +34,9 @@ class ForkAware:
     def drain(self, deadline: float) -> None:
         """Use the time until `deadline` to finish queued work. Runs at exit."""
 
+    def at_exit(self) -> None:
+        """Let go of connections, once background work has stopped."""
+
 
 class _Gate:
     """Any number of threads may be inside, or else one that forks. Enter it before any lock."""
@@ -104,6 +107,7 @@ def _at_exit() -> None:
     # A daemon thread that returns from native code into a dying interpreter aborts the process.
     undisturbed.close(timeout=EXIT_DRAIN_SECONDS)
     undisturbed.open()
+    _each(lambda member: member.at_exit())
 
 
 if hasattr(os, "register_at_fork"):

@@ -77,10 +77,6 @@ class Memory:
         limits.check_id("user_id", user_id, ConfigurationError)
         if tenant_id is not None:
             limits.check_id("tenant_id", tenant_id, ConfigurationError)
-        if on_error not in get_args(OnError):
-            raise ConfigurationError(f"on_error is 'fallback' or 'raise'; got {on_error!r}.")
-        if not isinstance(recall_timeout, int | float) or not 0 < recall_timeout <= 3600:
-            raise ConfigurationError(f"recall_timeout is 0 to 3600 s; got {recall_timeout!r}.")
         self.scope = Scope(user_id, tenant_id)
         self.on_error = on_error
         self.facts_only = facts_only
@@ -88,8 +84,7 @@ class Memory:
         self.recall_timeout = recall_timeout
         self.backend = connect(backend)
         self.backend.admit(self.scope)
-        if facts_only and not self.backend.keeps_facts_only:
-            raise ConfigurationError(f"{self.backend.name} cannot keep facts without their turns.")
+        check_options(self.backend, on_error, facts_only, redact, recall_timeout, outbox)
         self.outbox = Path(outbox).absolute() if outbox else self.backend.outbox_file()
         self._link = Link.to(self.backend)
         self._queued = facts_only or self.backend.queued
@@ -106,22 +101,15 @@ class Memory:
             InvalidInput: A turn is past a limit, or reuses an id. None of the batch is stored.
             BackendError: Only under `on_error="raise"`: the turns were not written.
         """
-        limits.check_id("conversation_id", conversation_id)
-        given = [turns] if isinstance(turns, Turn) else turns
-        admitted = [intake.admit(turn, self.redact) for turn in given]
-        kept = tuple(
-            turn
-            for turn in admitted
-            if turn.text.strip() and (turn.role == "user" or not self.facts_only)
-        )
-        if not kept:
-            return 0
+        given = (turns,) if isinstance(turns, Turn) else tuple(turns)
+        batch = Batch(conversation_id, given, datetime.now(UTC), self.facts_only)
+        batch = intake.admit_batch(batch, self.redact)
         try:
-            return self._write(Batch(conversation_id, kept, datetime.now(UTC), self.facts_only))
+            return self._write(batch) if batch.turns else 0
         except Exception as error:
             if self.on_error == "raise" or isinstance(error, InvalidInput):
                 raise
-            report(f"{len(kept)} turn(s) were not stored", error)
+            report(f"{len(batch.turns)} turn(s) were not stored", error)
             return 0
 
     def flush(self, timeout: float | None = None, *, retry_refused: bool = False) -> None:
@@ -144,7 +132,7 @@ class Memory:
 
     def search(self, query: str, limit: int = 10) -> list[Hit]:
         """Like `recall`, but a failure raises, so that it can be told from finding nothing."""
-        asked = Query(intake.admit_query(query, self.redact), limits.check_count("limit", limit))
+        asked = intake.admit_query(Query(query, limit), self.redact)
         if not asked.text or not limit:
             return []
         return self._read(lambda deadline: self.backend.recall(self.scope, asked, deadline))
@@ -169,7 +157,7 @@ class Memory:
         limits.check_count("budget", budget)
         seen = list(exclude)
         ids = frozenset(turn.id for turn in seen if turn.id) if conversation_id else frozenset()
-        asked = Query(intake.admit_query(query, self.redact), _CONTEXT_HITS, conversation_id, ids)
+        asked = intake.admit_query(Query(query, _CONTEXT_HITS, conversation_id, ids), self.redact)
 
         def block(deadline: float) -> str:
             found = self.backend.recollect(self.scope, asked, deadline)
@@ -259,6 +247,22 @@ class Memory:
             added += self.backend.restore(self.scope, some)
         return added
 
+    def receive(self, batch: Batch) -> int:
+        """`record` for a server: straight to the backend, so that only a commit is acknowledged."""
+        batch = intake.admit_batch(batch, self.redact)
+        return self.backend.record(self.scope, batch) if batch.turns else 0
+
+    def answer(self, query: Query, *, standing: bool = False) -> Recollection:
+        """`search` for a server: on the caller's thread, with no breaker for one client to open."""
+        asked = intake.admit_query(query, self.redact)
+        deadline = time.monotonic() + self.recall_timeout
+        if standing:
+            return self.backend.recollect(self.scope, asked, deadline)
+        hits = (
+            self.backend.recall(self.scope, asked, deadline) if asked.text and asked.limit else []
+        )
+        return Recollection(hits=tuple(hits))
+
     def close(self) -> None:
         """Do nothing: writes are already durable, and other objects share the backend.
 
@@ -346,6 +350,27 @@ class Memory:
         if self.backend.supports(call) and (courier := self._used_courier()):
             courier.deliver(self.scope, None, patient=False)
         return self.backend
+
+
+def check_options(
+    backend: Backend,
+    on_error: OnError = "fallback",
+    facts_only: bool = False,
+    redact: bool = True,
+    recall_timeout: float = RECALL_SECONDS,
+    outbox: Path | None = None,
+) -> None:
+    """Check `Memory`'s options, which an adapter must do before it has a user."""
+    if on_error not in get_args(OnError):
+        raise ConfigurationError(f"on_error is 'fallback' or 'raise'; got {on_error!r}.")
+    if not isinstance(recall_timeout, int | float) or not 0 < recall_timeout <= 3600:
+        raise ConfigurationError(f"recall_timeout is 0 to 3600 s; got {recall_timeout!r}.")
+    if not isinstance(facts_only, bool) or not isinstance(redact, bool):
+        raise ConfigurationError("facts_only and redact are each True or False.")
+    if facts_only and not backend.keeps_facts_only:
+        raise ConfigurationError(f"{backend.name} cannot keep facts without their turns.")
+    if outbox and Path(outbox).is_dir():
+        raise ConfigurationError(f"outbox names a file; {outbox} is a folder.")
 
 
 def _unseen(found: Recollection, query: Query, seen: list[Turn]) -> Recollection:

@@ -48,6 +48,10 @@ class SqliteFile(ForkAware):
         # File locks belong to the process, so a child with a copy of a connection loses commits.
         self.close()
 
+    def at_exit(self) -> None:
+        # The last connection folds the journal into the file, which can then be copied alone.
+        self.close()
+
     def close(self) -> None:
         with undisturbed:
             idle, self._idle = self._idle, []

@@ -48,6 +48,10 @@ class ModelLoader(ForkAware):
         self._downloading = self._waited = self._absent = False
         self.problem = "it is still loading"
 
+    @property
+    def ready(self) -> bool:
+        return self._model is not None
+
     def start(self) -> None:
         """Begin loading unless that is done, under way, or failed a moment ago."""
         with self._lock:

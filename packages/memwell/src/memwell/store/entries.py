@@ -20,6 +20,7 @@ class Stored(NamedTuple):
     todo: int
     kind: Literal["turn", "note", "facts"]
     conversation_id: str | None
+    place: int
     turn_id: str
     role: Role
     speaker: str | None
@@ -66,9 +67,12 @@ def by_number(tx: Transaction, owner: str, numbers: Sequence[int]) -> dict[int, 
     }
 
 
-def history(tx: Transaction, owner: str, conversation_id: str) -> list[Stored]:
-    rest = f"AND conversation_id = ? AND {_SPOKEN} ORDER BY place"
-    return select(tx, owner, rest, conversation_id)
+def history(
+    tx: Transaction, owner: str, conversation_id: str, start: int = 0, end: int = 2**62
+) -> list[Stored]:
+    """Return a conversation's turns whose places are in `start:end`."""
+    rest = f"AND conversation_id = ? AND place >= ? AND place < ? AND {_SPOKEN} ORDER BY place"
+    return select(tx, owner, rest, conversation_id, start, end)
 
 
 def conversations(tx: Transaction, owner: str) -> list[Conversation]:
@@ -108,6 +112,7 @@ def insert(
         todo if turn.text else 0,
         entry.kind,
         entry.conversation_id,
+        place,
         turn.id,
         turn.role,
         turn.speaker,
@@ -118,14 +123,14 @@ def insert(
         json.dumps(turn.metadata, ensure_ascii=False) if turn.metadata and turn.text else None,
         turn.text,
     )
-    values = (user.owner, user.seq, place, keywords if turn.text else None)
+    values = (user.owner, user.seq, keywords if turn.text else None)
     tx.execute(_INSERT, (*values, *stored[:-1], turn.text or None))
     return stored
 
 
 _INSERT = (
-    f"INSERT INTO entries (owner, seq, place, keywords, {', '.join(Stored._fields)}) "
-    f"VALUES (?, ?, ?, ?, {marks(Stored._fields)})"
+    f"INSERT INTO entries (owner, seq, keywords, {', '.join(Stored._fields)}) "
+    f"VALUES (?, ?, ?, {marks(Stored._fields)})"
 )
 
 

@@ -11,6 +11,8 @@ from memwell.store.database import Transaction, from_micros, marks
 from memwell.store.entries import Stored, in_chunks
 from memwell.store.users import User
 
+Speaker = tuple[int, str | None]
+
 
 class Span(NamedTuple):
     """A row of `mentions`: `text` is `start:finish` of entry `n`."""
@@ -39,6 +41,11 @@ def span_of(entry: Stored, start: int, finish: int, category: str | None) -> Spa
     id = seed(entry.id, start, text)
     who = (entry.relayed, entry.speaker, entry.at)
     return Span(id, entry.n, start, finish, id, category, *who, None, None, None, text)
+
+
+def speaker_of(span: Span) -> Speaker:
+    """Facts merge and supersede only within one of these."""
+    return span.relayed, None if span.speaker == "user" else span.speaker
 
 
 def whole_fact(text: str, spans: Sequence[Span]) -> str | None:
@@ -83,6 +90,18 @@ def end(tx: Transaction, user: User, fact: str, at: int | None, by: str | None) 
         "WHERE owner = ? AND fact = ? AND traits IS NOT NULL",
         (user.seq, at, by, user.owner, fact),
     )
+
+
+def retract(tx: Transaction, user: User, span: Span) -> None:
+    """Take back a mention that was no fact. Its words stay, and what it alone ended holds again."""
+    tx.execute("DELETE FROM mentions WHERE owner = ? AND id = ?", (user.owner, span.id))
+    tx.execute("UPDATE entries SET fact = NULL WHERE owner = ? AND n = ?", (user.owner, span.n))
+    if not select(tx, user.owner, "AND fact = ? LIMIT 1", span.fact):
+        tx.execute(
+            "UPDATE mentions SET ended_at = NULL, ended_by = NULL WHERE owner = ? AND ended_by = ?",
+            (user.owner, span.fact),
+        )
+    tx.execute("UPDATE users SET forgot_seq = seq WHERE owner = ?", (user.owner,))
 
 
 def facts(tx: Transaction, owner: str, ids: Sequence[str] | None = None) -> list[Fact]:

@@ -2,8 +2,11 @@
 
 from integrations_common.sqlite import Migration
 
-EMBED, DISTIL, REFINE = 1, 2, 4
-"""Bits of `entries.todo`: it needs vectors; its facts found and settled; a look by the LLM."""
+# The bits of `entries.todo`.
+EMBED = 1  # it needs vectors
+DISTIL = 2  # its facts are not yet found and settled
+REFINE = 4  # the LLM has not checked its facts
+SUMMARISE = 8  # the LLM's titles and compactions may not cover it
 
 
 def migrations(blob: str) -> tuple[Migration, ...]:

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from memwell.distil.updates import Candidates, Claim, Relation, relate
 from memwell.store import mentions
 from memwell.store.database import Transaction
-from memwell.store.mentions import Span
+from memwell.store.mentions import Span, Speaker, speaker_of
 from memwell.store.users import User
 
 _BYTES_A_FACT = 2000
-
-Speaker = tuple[int, str | None]
 
 
 @dataclass(slots=True)
@@ -81,7 +79,7 @@ class FactBook:
         return list(ended.values())
 
     def _near(self, span: Span) -> list[Known]:
-        speaker = _speaker(span)
+        speaker = speaker_of(span)
         keys = self._candidates[speaker].near(_claim(span).traits)
         twins = self._by_words.get((speaker, _words(span.text)), [])
         return list({fact.id: fact for fact in (*twins, *(self._facts[k] for k in keys))}.values())
@@ -104,8 +102,8 @@ class FactBook:
     def _mention(self, id: str, span: Span) -> Known:
         if (fact := self._by_id.get(id)) is None:
             fact = self._by_id[id] = Known(id, _claim(span), span.at, span.at, None, None)
-            self._candidates[_speaker(span)].add(len(self._facts), fact.claim.traits)
-            self._by_words[_speaker(span), _words(span.text)].append(fact)
+            self._candidates[speaker_of(span)].add(len(self._facts), fact.claim.traits)
+            self._by_words[speaker_of(span), _words(span.text)].append(fact)
             self._facts.append(fact)
         fact.first_at, fact.last_at = min(fact.first_at, span.at), max(fact.last_at, span.at)
         return fact
@@ -114,10 +112,6 @@ class FactBook:
 def _claim(span: Span) -> Claim:
     assert span.traits is not None
     return Claim(span.text, span.traits)
-
-
-def _speaker(span: Span) -> Speaker:
-    return span.relayed, None if span.speaker == "user" else span.speaker
 
 
 def _words(text: str) -> str:

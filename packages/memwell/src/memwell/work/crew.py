@@ -4,6 +4,7 @@ import time
 
 from integrations_common.threads import Background
 from memwell.models.choice import Models
+from memwell.settings import Endpoint
 from memwell.store import entries, users
 from memwell.store.database import Database
 from memwell.views import Views
@@ -17,10 +18,10 @@ _IDLE_SECONDS = 30.0
 
 
 class Crew:
-    """`extra` jobs are slow ones, which only `flush` waits for. A `resident` crew never rests."""
+    """Only `flush` waits for the `llm`. A `resident` crew never rests."""
 
     def __init__(
-        self, db: Database, models: Models, views: Views, extra: list[Job], *, resident: bool
+        self, db: Database, models: Models, views: Views, llm: Endpoint | None, *, resident: bool
     ) -> None:
         self.traffic = Traffic()
         self._db = db
@@ -31,7 +32,13 @@ class Crew:
             *([Embedding(db, models.remote)] if models.remote else []),
         ]
         self._quick = [Worker(db, job, self.traffic) for job in jobs]
-        self._workers = self._quick + [Worker(db, job, self.traffic) for job in extra]
+        self._llm: Worker | None = None
+        if llm:
+            from memwell.llm.job import LlmJob  # only then are an HTTP client and pydantic needed
+
+            job = LlmJob(db, llm, lambda owner: self.catch_up(owner, None))
+            self._llm = Worker(db, job, self.traffic)
+        self._workers = self._quick + ([self._llm] if self._llm else [])
         self.bits = sum(worker.job.bits for worker in self._workers)
         self._adopted: set[str] = set()
         self._upkeep = Background("memwell-upkeep", self._keep_up)
@@ -59,10 +66,9 @@ class Crew:
 
     def flush(self, owner: str, deadline: float | None) -> None:
         self.catch_up(owner, deadline)
-        if slow := self._workers[len(self._quick) :]:
-            for worker in slow:
-                worker.wait(owner, deadline)
-            self.catch_up(owner, deadline)  # for the facts that they added
+        if self._llm:
+            self._llm.wait(owner, deadline)
+            self.catch_up(owner, deadline)  # for the facts that it added
         self._db.scrub()
 
     def stop(self) -> None:

@@ -43,6 +43,8 @@ class Worker(ForkAware):
         self._changed = threading.Condition()
         self._queue: dict[str, None] = {}
         self._awaited: Counter[str] = Counter()
+        self._unanswered: set[str] = set()
+        """Awaited users who are still owed a run."""
         self._hurry = threading.Event()
         self._started = 0
         """Counts runs, so that a waiter can tell those that began after it asked."""
@@ -59,6 +61,7 @@ class Worker(ForkAware):
         with self._changed:
             asked = self._started
             self._awaited[owner] += 1
+            self._unanswered.add(owner)
             self._hurry.set()
             self._paused_until = 0.0
         try:
@@ -84,6 +87,7 @@ class Worker(ForkAware):
                 self._awaited -= Counter([owner])
                 if owner not in self._awaited:
                     self._outcomes.pop(owner, None)
+                    self._unanswered.discard(owner)
                 if not self._awaited:
                     self._hurry.clear()
 
@@ -99,12 +103,14 @@ class Worker(ForkAware):
             return pause
         self._traffic.let_writes_gather(self._hurry)
         with self._changed:
-            # Those that someone waits for go first; the queue's order takes turns among them.
+            # Users that someone waits for get three runs in four, so that none starves.
             awaited = (owner for owner in self._queue if owner in self._awaited)
-            owner = next(awaited, None) or next(iter(self._queue), None)
+            owner = next(awaited, None) if self._awaited and self._started % 4 else None
+            owner = owner or next(iter(self._queue), None)
             if owner is None:
                 return None
             del self._queue[owner]
+            self._unanswered.discard(owner)
             self._started += 1
             run = self._started
         claimed, more, error = self._run(owner)
@@ -114,8 +120,7 @@ class Worker(ForkAware):
             if owner in self._awaited and (error or not more):
                 self._outcomes[owner] = (run, error)
             self._pause = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE) if error else 0
-            # A waiter that came during this run is owed one more try.
-            self._paused_until = time.monotonic() + (0 if self._awaited else self._pause)
+            self._paused_until = time.monotonic() + (0 if self._unanswered else self._pause)
             self._changed.notify_all()
         if error or not claimed:
             time.sleep(_POLL_SECONDS)

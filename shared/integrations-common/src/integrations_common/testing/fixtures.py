@@ -11,6 +11,8 @@ import pytest
 from integrations_common import faults
 from integrations_common.link import close_all
 
+pytest.register_assert_rewrite(f"{__package__}.adapters", f"{__package__}.backends")
+
 T = TypeVar("T")
 
 _SETTINGS = ("MEMWELL_", "MEMORYSYNC_", "SYNAP_", "TDAI_")

@@ -1,0 +1,53 @@
+"""The layers, each kept in RAM until the user's rows change under it."""
+
+from integrations_common.types import Compaction, Persona, Scene
+from memwell.layers.persona import persona
+from memwell.store import summaries, users
+from memwell.store.database import Database
+from memwell.views import Views
+
+_BYTES_A_MEMBER = 400
+
+
+class Layers:
+    def __init__(self, db: Database, views: Views) -> None:
+        self._db = db
+        self._views = views
+
+    def persona(self, owner: str) -> Persona:
+        with self._db.read() as tx:
+            if not (user := users.find(tx, owner)):
+                return Persona()
+            stamp = (user.epoch, user.facts_seq)
+            return self._views.derived(owner, "persona", stamp, lambda: persona(tx, owner))
+
+    def scenes(self, owner: str) -> list[Scene]:
+        from memwell.layers.scenes import scenes, topics
+
+        with self._db.read() as tx:
+            if not (user := users.find(tx, owner)):
+                return []
+
+            def make() -> list[Scene]:
+                found = topics(tx, owner)
+                return scenes(found, summaries.read(tx, owner, [t.title_key for t in found]))
+
+            def nbytes(made: list[Scene]) -> int:
+                return _BYTES_A_MEMBER * sum(len(s.facts) + len(s.turns) for s in made)
+
+            return list(self._views.derived(owner, "scenes", (user.epoch, user.seq), make, nbytes))
+
+    def compaction(self, owner: str, conversation_id: str, budget: int, keep: int) -> Compaction:
+        from memwell.layers.compaction import Digest
+
+        with self._db.read() as tx:
+            if not (user := users.find(tx, owner)):
+                return Compaction()
+            digest = self._views.derived(
+                owner,
+                ("digest", conversation_id),
+                (user.epoch, user.forgot_seq),
+                lambda: Digest(conversation_id),
+                lambda digest: digest.nbytes,
+            )
+            return digest.compaction(tx, user, budget, keep)

@@ -1,0 +1,194 @@
+"""The store's database on Postgres."""
+
+import functools
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from integrations_common.errors import BackendUnavailable, ConfigurationError
+from integrations_common.lifecycle import ForkAware, undisturbed
+from memwell.store.database import Rows, Transaction
+from memwell.store.schema import migrations
+
+try:
+    import psycopg
+    from psycopg import sql
+    from psycopg.conninfo import conninfo_to_dict
+    from psycopg_pool import ConnectionPool
+except ImportError as error:
+    raise ConfigurationError(
+        "Postgres needs memwell's extra `postgres`. In a clone: "
+        "uv pip install './packages/memwell[postgres]'"
+    ) from error
+
+_CONNECTIONS = 16
+_WAIT_SECONDS = 3
+_DEFAULTS = {
+    "application_name": "memwell",
+    "connect_timeout": _WAIT_SECONDS,
+    "tcp_user_timeout": 15_000,
+    "keepalives_idle": 15,
+    "client_encoding": "utf8",
+}
+
+# A forked child may neither use nor close its parent's sockets.
+_inherited: list[object] = []
+
+
+class Postgres(ForkAware):
+    """The tables live in the schema `memwell`, unless the URL's options set a `search_path`.
+
+    Raises:
+        ConfigurationError: It cannot be reached, or its tables are from a newer version.
+    """
+
+    _pool: "ConnectionPool[Any] | None" = None
+
+    def __init__(self, url: str) -> None:
+        try:
+            given: dict[str, Any] = conninfo_to_dict(url)
+        except psycopg.Error:
+            # libpq's own message would repeat the URL, password and all.
+            raise ConfigurationError(
+                "The Postgres URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+            ) from None
+        options = given.get("options", "")
+        self._schema = None if "search_path" in options else "memwell"
+        self._parameters: dict[str, Any] = _DEFAULTS | given | {"autocommit": True}
+        if self._schema:
+            self._parameters["options"] = f"{options} -c search_path={self._schema}".strip()
+        user, host, port, database = (given.get(k, "") for k in ("user", "host", "port", "dbname"))
+        self.name = f"postgresql://{user}@{host}:{port or 5432}/{database}"
+        self.name += f"?options={options}" if options else ""
+        super().__init__()
+        try:
+            with psycopg.connect(**self._parameters) as connection, connection.transaction():
+                self._migrate(connection)
+        except psycopg.Error as error:
+            raise ConfigurationError(f"Cannot open {self.name}: {_explain(error)}") from None
+
+    def renew(self) -> None:
+        if self._pool:
+            _inherited.append(self._pool)
+        self._pool = None
+        self._lock = threading.Lock()
+
+    def at_exit(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.close(timeout=0.5)
+
+    def verify(self) -> None:
+        """It was checked when it was opened, and an outage must not fail a later `Memory`."""
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        # Each statement must see what the last holder of the user's row committed.
+        return self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED")
+
+    @contextmanager
+    def claim(self, job: str) -> Iterator[bool]:
+        with self.write() as tx:
+            lock = "SELECT pg_try_advisory_xact_lock(hashtextextended(current_schema() || ?, 0))"
+            yield tx.execute(lock, (job,)).fetchone()[0]
+
+    def owe_scrub(self, transaction: Any) -> None:
+        """Postgres's files, journal and backups are its operator's. Only the rows go."""
+
+    def scrub(self) -> None:
+        """Nothing is owed."""
+
+    def problems(self) -> list[str]:
+        with self.read() as tx:
+            lax = "SELECT name FROM pg_settings WHERE name IN (?, ?) AND setting = 'off'"
+            rows = tx.execute(lax, ("fsync", "synchronous_commit"))
+            return [f"{name} is off, so a crash can lose acknowledged turns." for (name,) in rows]
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
+        try:
+            pool = self._pool or self._open_pool()
+            connection = _begin(pool, begin)
+            try:
+                yield _Transaction(connection)
+                connection.commit()
+            except BaseException:
+                if not connection.closed:
+                    connection.rollback()
+                raise
+            finally:
+                pool.putconn(connection)
+        except psycopg.Error as error:
+            raise BackendUnavailable(f"{self.name}: {_explain(error)}") from None
+
+    def _open_pool(self) -> "ConnectionPool[Any]":
+        with undisturbed, self._lock:
+            self._pool = self._pool or ConnectionPool(
+                kwargs=self._parameters,
+                min_size=1,
+                max_size=_CONNECTIONS,
+                timeout=_WAIT_SECONDS,
+                # Its pauses double without limit, so it starts afresh often to notice a restart.
+                reconnect_timeout=_WAIT_SECONDS,
+                open=True,
+            )
+            return self._pool
+
+    def _migrate(self, connection: psycopg.Connection[Any]) -> None:
+        tx, known = _Transaction(connection), migrations("BYTEA")
+        tx.execute("SELECT pg_advisory_xact_lock(hashtextextended('memwell migrations', 0))")
+        # Asked first, because IF NOT EXISTS needs the right to create even when it does nothing.
+        if self._schema and not tx.execute("SELECT current_schema()").fetchone()[0]:
+            connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(self._schema)))
+        if not tx.execute("SELECT to_regclass('format_versions')").fetchone()[0]:
+            tx.execute("CREATE TABLE format_versions (version INTEGER PRIMARY KEY)")
+        version = tx.execute("SELECT coalesce(max(version), 0) FROM format_versions").fetchone()[0]
+        if version > len(known):
+            raise ConfigurationError(
+                f"{self.name} has format version {version}, from a newer version of memwell; "
+                f"this one reads up to {len(known)}. Upgrade memwell."
+            )
+        for number, migration in enumerate(known[version:], version + 1):
+            for statement in migration:
+                tx.execute(statement)
+            tx.execute("INSERT INTO format_versions VALUES (?)", (number,))
+
+
+def _begin(pool: "ConnectionPool[Any]", begin: str) -> Any:
+    """Start a transaction, passing over connections that a restart of the database broke."""
+    for _ in range(_CONNECTIONS + 1):
+        connection = pool.getconn()
+        try:
+            connection.execute(begin)
+        except psycopg.OperationalError:
+            pool.putconn(connection)
+        else:
+            return connection
+    raise psycopg.OperationalError("every connection is broken")
+
+
+class _Transaction:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+
+    def execute(self, statement: str, values: Sequence[Any] = (), /) -> Rows:
+        return self._connection.execute(_translate(statement), values, binary=True)
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
+        self._connection.cursor().executemany(_translate(statement), rows)
+
+
+@functools.lru_cache(maxsize=512)
+def _translate(statement: str) -> bytes:
+    return statement.replace("%", "%%").replace("?", "%s").encode()
+
+
+def _explain(error: psycopg.Error) -> str:
+    # The first line only: a later one may quote a row's text.
+    return str(error).partition("\n")[0]

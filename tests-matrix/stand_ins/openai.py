@@ -1,0 +1,86 @@
+"""An OpenAI-compatible endpoint on loopback: chat completions and embeddings."""
+
+import json
+import re
+import threading
+import zlib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class OpenAIStandIn:
+    """`answer(messages)` gives the reply's text, or an int to fail with that HTTP status.
+
+    Embeddings count hashed words in `dimensions` buckets. `requests` keeps each request's body.
+    """
+
+    def __init__(self, answer=lambda messages: "OK.", dimensions=64):
+        self.answer = answer
+        self.dimensions = dimensions
+        self.requests = []
+        self.keys = []
+        self.down = False
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.stand_in = self
+        self._server.handle_error = lambda *_: None  # a client that gave up is no fault here
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def chat(self, body):
+        text = self.answer(body["messages"])
+        if isinstance(text, int):
+            return text, {"error": {"message": "The stand-in was told to fail."}}
+        message = {"role": "assistant", "content": text}
+        return 200, {
+            "id": "chatcmpl-1",
+            "object": "chat.completion",
+            "created": 0,
+            "model": body["model"],
+            "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
+            "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+        }
+
+    def embeddings(self, body):
+        texts = [body["input"]] if isinstance(body["input"], str) else body["input"]
+        data = [
+            {"object": "embedding", "index": index, "embedding": self._vector(body["model"], text)}
+            for index, text in enumerate(texts)
+        ]
+        usage = {"prompt_tokens": 1, "total_tokens": 1}
+        return 200, {"object": "list", "model": body["model"], "data": data, "usage": usage}
+
+    def _vector(self, model, text):
+        vector = [0.0] * self.dimensions
+        for word in re.findall(r"\w+", text.lower()):
+            vector[zlib.crc32(f"{model} {word}".encode()) % self.dimensions] += 1
+        return vector
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        stand_in = self.server.stand_in
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        routes = {"/v1/chat/completions": stand_in.chat, "/v1/embeddings": stand_in.embeddings}
+        if self.path not in routes:
+            status, reply = 404, {"error": {"message": "No such route."}}
+        elif stand_in.down:
+            status, reply = 503, {"error": {"message": "The stand-in is down."}}
+        else:
+            stand_in.requests.append(body)
+            stand_in.keys.append(self.headers.get("Authorization"))
+            status, reply = routes[self.path](body)
+        content = json.dumps(reply).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
