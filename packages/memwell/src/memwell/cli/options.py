@@ -1,15 +1,16 @@
 """The options that commands share, and the `Memory` that they name."""
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import click
 
 from integrations_common import ConfigurationError, Memory
 from integrations_common.settings import default_url
+from memwell.settings import sqlite_path
 
 DEFAULT_USER = "default"
 """Whose memory a local file's commands use when nobody is named."""
@@ -38,13 +39,6 @@ tenant_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
-def sqlite_path(url: str) -> Path | None:
-    """Return the file that a SQLite URL names."""
-    if not url.lower().startswith("sqlite:///"):
-        return None
-    return Path(url[len("sqlite:///") :].partition("?model_cache=")[0]).expanduser().resolve()
-
-
 @dataclass(frozen=True, slots=True)
 class Target:
     """What `--user`, `--tenant` and `--backend` say. Nothing is opened until `open`."""
@@ -71,10 +65,11 @@ class Target:
         return f"user {self.user_id!r}" + (f" of tenant {self.tenant!r}" if self.tenant else "")
 
     def existing_url(self) -> str:
-        """Return the URL, unless it names a file that is not there: opening would make one."""
-        if (path := sqlite_path(self.url)) and not path.exists():
+        """Return the URL, unless it may be mistyped: opening a missing file would make one."""
+        typed = self.backend or os.environ.get("MEMWELL_URL")
+        if typed and (path := sqlite_path(typed)) and not path.exists():
             raise ConfigurationError(
-                f"There is no memory file at {path}. Name one with --backend, or start one with "
+                f"There is no memory file at {path}. Check the path, or start one with "
                 "`memwell remember` or `memwell import`."
             )
         return self.url

@@ -1,0 +1,33 @@
+"""`memwell context`."""
+
+import click
+
+from integrations_common.memory import CONTEXT_TOKENS
+from memwell.cli import listing, progress
+from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.output import print_json, say
+
+
+@click.command("context")
+@click.argument("query", nargs=-1, required=True)
+@click.option(
+    "--budget",
+    type=click.IntRange(1),
+    default=CONTEXT_TOKENS,
+    show_default=True,
+    help="The most tokens.",
+)
+@target_options
+@json_option
+def command(query: tuple[str, ...], budget: int, target: Target, as_json: bool) -> None:
+    """Print the block that an agent's prompt would get for QUERY."""
+    memory, asked = target.open(), " ".join(query)
+    with progress.bar("Recalling"):
+        if not (block := memory.context(asked, budget)):
+            memory.search(asked, 1)  # an outage also gives an empty block, but makes this raise
+    if as_json:
+        print_json({"context": block})
+    elif block:
+        say(block)
+    else:
+        listing.say_nothing("The block is empty", target)

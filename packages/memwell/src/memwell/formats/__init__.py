@@ -1,0 +1,1 @@
+"""The files that `memwell import` reads and `memwell export` writes."""
