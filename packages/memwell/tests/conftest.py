@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from engine_helpers import open_memory
 from postgres_cluster import Cluster, binaries
 
 from memwell.models.loader import loader_for
@@ -34,3 +35,8 @@ def postgres_url(postgres):
 def url(request):
     """An empty store on each database in turn."""
     return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def memory(url):
+    return open_memory(url)

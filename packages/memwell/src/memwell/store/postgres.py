@@ -24,7 +24,7 @@ except ImportError as error:
 
 _CONNECTIONS = 16
 _WAIT_SECONDS = 3
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "application_name": "memwell",
     "connect_timeout": _WAIT_SECONDS,
     "tcp_user_timeout": 15_000,

@@ -1,0 +1,68 @@
+from engine_helpers import open_memory, say, texts
+
+from integrations_common import Turn
+from integrations_common.text import count_tokens
+from memwell.layers import compaction
+
+
+def test_the_persona_is_short_and_puts_instructions_first(memory):
+    say(memory, "Always answer in metric units.")
+    say(memory, *(f"I own a boat called Wave {number}." for number in range(60)))
+    assert len(memory.persona().facts) <= 24
+    assert memory.context("What is 2 + 2?", budget=120).splitlines()[2].endswith("metric units.")
+    memory.forget(memory.persona().facts[0].id)
+    assert "metric" not in memory.persona().text
+
+
+def test_scenes_follow_topics_across_conversations(memory):
+    say(memory, "Hi!", "I keep bees in two hives on my roof.")
+    say(memory, "Lovely.", role="assistant")
+    say(memory, "How do I file a late tax return in Portugal?", conversation_id="c2")
+    say(memory, "When should I harvest honey from my bees?", conversation_id="c3")
+    bees, tax = memory.scenes()
+    assert [turn.conversation_id for turn in bees.turns] == ["c1", "c1", "c1", "c3"]
+    assert "bees" in bees.title.lower() and "bees" not in tax.title.lower()
+    assert texts(bees.facts) == ["I keep bees in two hives on my roof."]
+    memory.forget(bees.facts[0].id)
+    memory.flush()
+    assert "hives" not in repr(memory.scenes())
+
+
+def long_talk(memory, rounds):
+    for number in rounds:
+        turns = [Turn("user", "Go on, please.", f"u{number}")]
+        turns.append(Turn("assistant", f"Sure. I checked module m{number}.", f"a{number}"))
+        memory.record(turns, "c1")
+
+
+def test_a_compaction_keeps_what_matters_and_old_turns_stay_searchable(memory):
+    say(memory, "Help me migrate the billing service to Kestrel.", "I am allergic to walnuts.")
+    long_talk(memory, range(100))
+    memory.flush()
+    for budget in (150, 600):
+        made = memory.compaction("c1", budget=budget, keep=3)
+        assert budget * 0.8 < count_tokens(made.text) <= budget
+        assert made.text.index("Kestrel") < made.text.index("walnuts")
+        assert made.text.count("Go on") <= 1
+        assert (made.covered, [turn.id for turn in made.recent]) == (199, ["a98", "u99", "a99"])
+        assert "m99" not in made.text
+    assert memory.recall("module m3")[0].turn_id == "a3"
+
+
+def test_nothing_is_dropped_when_nothing_fits(memory):
+    said = say(memory, "I keep bees.")
+    assert not memory.compaction("c1", budget=5)
+    assert list(memory.compaction("c1", budget=5).recent) == said
+    assert not memory.compaction("unknown")
+
+
+def test_a_compaction_reads_each_turn_once(sqlite_url, monkeypatch):
+    memory, read, sentences = open_memory(sqlite_url), [], compaction.sentences
+    monkeypatch.setattr(compaction, "sentences", lambda text: read.append(text) or sentences(text))
+    for start in range(0, 30, 10):
+        long_talk(memory, range(start, start + 10))
+        stepwise = memory.compaction("c1", budget=200)
+    assert len(read) == 60
+    memory.flush()
+    memory.backend.close()
+    assert memory.compaction("c1", budget=200) == stepwise
