@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memwell.models.minilm import Floats, MiniLM
-from memwell.search.terms import term_ids
-from memwell.search.vectors import TextEmbedder
+from memwell.search.candidates import Candidates, gather
+from memwell.search.entries import Entries, Row
+from memwell.search.query import Query
+from memwell.search.scorer import Scorer, fitted
 
-Row = tuple[int, str | None, str, str | None, int, str | None, bytes | None, bytes | None]
-"""(n, conversation_id, role, speaker, at in UTC microseconds, group, keywords, vectors)"""
+__all__ = ["Index", "Match", "Query", "Row"]
 
 
 class Match(NamedTuple):
@@ -18,43 +18,34 @@ class Match(NamedTuple):
     score: float
 
 
-class Query:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.terms = set(term_ids(text))
-        self.vector: Floats | None = None
-
-    def embed(self, model: MiniLM | TextEmbedder) -> None:
-        if isinstance(model, MiniLM):
-            self.vector = model.embed(self.text)
-        else:
-            self.vector = model.embed_all([self.text])[0]
-
-
 class Index:
+    """Not thread-safe: the caller holds one lock around `apply`, `parse` and `search`."""
+
     def __init__(self) -> None:
-        self._entries: dict[int, tuple[str | None, set[int], bytes | None]] = {}
+        self.entries = Entries()
 
     @property
     def nbytes(self) -> int:
-        return 2000 * len(self._entries)
+        return self.entries.nbytes
 
     def apply(self, rows: Iterable[Row]) -> None:
-        for n, _, _, _, _, group, keywords, vectors in rows:
-            if keywords is None:
-                self._entries.pop(n, None)
-            else:
-                self._entries[n] = group, set(memoryview(keywords).cast("I")), vectors
+        """Add, replace or, where `keywords` is None, delete entries.
+
+        The rows may come in any order, but a new `n` is larger than all those of earlier calls.
+        """
+        self.entries.apply(rows)
 
     def parse(self, text: str) -> Query:
-        return Query(text)
+        return Query(text, self.entries.speakers)
 
     def search(self, query: Query, limit: int, exclude: Collection[int] = ()) -> list[Match]:
-        best: dict[str | int, Match] = {}
-        for n, (group, terms, vectors) in sorted(self._entries.items()):
-            score = len(terms & query.terms) / max(1, len(query.terms))
-            if vectors and query.vector is not None and len(vectors) == len(query.vector):
-                score = (score + float(np.frombuffer(vectors, np.int8) @ query.vector) / 127) / 2
-            if score > 0.1 and n not in exclude:
-                best[n if group is None else group] = Match(n, min(score, 1.0))
-        return sorted(best.values(), key=lambda match: (-match.score, -match.n))[:limit]
+        """Return the entries that bear on the query, best first, as if `exclude` were absent."""
+        candidates = gather(self.entries, query, limit, exclude)
+        return [] if candidates is None else rank(candidates, fitted(candidates.mode), limit)
+
+
+def rank(candidates: Candidates, scorer: Scorer, limit: int) -> list[Match]:
+    """Of entries that score the same, the newest comes first."""
+    scores = scorer(candidates.signals, len(candidates.n))
+    best = np.argsort(scores, kind="stable")[::-1][: min(limit, np.count_nonzero(scores))]
+    return list(map(Match, candidates.n[best].tolist(), scores[best].tolist()))

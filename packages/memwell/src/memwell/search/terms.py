@@ -1,31 +1,33 @@
-"""Keyword analysis: text to hashed terms."""
+"""An entry's stored keywords. The format is described in docs/ranking.md."""
 
-import threading
-import unicodedata
-import zlib
-from array import array
+import struct
+from collections import Counter
 
-import regex
-import Stemmer
+from memwell.search.words import TRAITS, analyse, content_words
 
-_DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}"
-_WORD = regex.compile(rf"([{_DENSE}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_DENSE}]]+)", regex.V1)
-_STOP = frozenset("a an and are did do does i in is me my of the to was what when where".split())
-_local = threading.local()
+__all__ = ["HEADER", "VERSION", "content_words", "keywords"]
 
+VERSION = 1
+HEADER = struct.Struct(f"<BI{len(TRAITS)}B?")
+TERM = struct.Struct("<IB")
+PASSAGES = 8
 
-def term_ids(text: str) -> list[int]:
-    if not hasattr(_local, "stemmer"):
-        _local.stemmer = Stemmer.Stemmer("english")
-    terms: list[str] = []
-    for run, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
-        if run:
-            terms += [run[i : i + 2] for i in range(max(1, len(run) - 1))]
-        elif word not in _STOP:
-            terms.append(_local.stemmer.stemWord(word))
-    return sorted({zlib.crc32(term.encode()) for term in terms})
+_SHORTEST_PASSAGE = 3
+_LEVEL = (0, 0, 1, 2, 2, 2)
+"""By a term's count; a greater count is level 3."""
 
 
 def keywords(text: str) -> bytes:
-    """Return what is stored with a turn so that it can be found by keyword."""
-    return array("I", term_ids(text)).tobytes()
+    """Return what is stored with a turn so that it can be found by keyword. It holds no text."""
+    terms, traits = analyse(text)
+    if (most := max(traits)) > 255:
+        traits = [-(-count * 255 // most) for count in traits]
+    step = max(_SHORTEST_PASSAGE, -(-len(terms) // PASSAGES))
+    passages: dict[int, int] = {}
+    for place, term in enumerate(terms):
+        passages[term] = passages.get(term, 0) | 1 << place // step
+    parts = [HEADER.pack(VERSION, len(terms), *traits, text.rstrip().endswith(("?", "？", "؟")))]
+    for term, count in Counter(terms).items():
+        level = _LEVEL[count] if count < len(_LEVEL) else 3
+        parts.append(TERM.pack(term << 2 | level, passages[term]))
+    return b"".join(parts)

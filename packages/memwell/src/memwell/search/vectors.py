@@ -1,12 +1,25 @@
-"""An entry's stored vectors."""
+"""An entry's stored vectors. The format is described in docs/ranking.md."""
 
+import struct
 from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+import numpy.typing as npt
 
-from memwell.models.minilm import Floats, unit
+from memwell.models.minilm import WINDOW, Floats, unit
 from memwell.models.reading import Reading
+from memwell.search import tokens
+
+VERSION = 1
+HEADER = struct.Struct("<BBH")
+"""The version, the number of token ids, and the scale of the vector."""
+
+_OPENING = 4096
+"""Characters that are tokenized. The rest of a long turn is found by keyword."""
+_REPLY_WINDOW = 96
+"""A long reply names its subject early, and a pass costs time by the token."""
+_EMBEDDER_OPENING = 2000
 
 
 class TextEmbedder(Protocol):
@@ -17,13 +30,34 @@ class TextEmbedder(Protocol):
     def embed_all(self, texts: Sequence[str]) -> Floats: ...
 
 
-def _pack(vector: Floats) -> bytes:
-    return np.rint(vector * 127).astype(np.int8).tobytes()
+def quantize(vector: Floats) -> tuple[npt.NDArray[np.int8], int]:
+    """Return a vector as bytes, and the whole number that it was multiplied by."""
+    scale = max(1, int(127 / max(float(np.abs(vector).max()), 0.002)))
+    return np.rint(vector * scale).astype(np.int8), scale
 
 
 def from_reading(reading: Reading, role: str) -> bytes:
-    return _pack(unit(reading.opening().mean(axis=0)))
+    """Return what is stored for a text that the built-in model reads, in one pass."""
+    text = reading.text
+    ids = reading.ids if len(text) <= _OPENING else reading.model.tokenize(text[:_OPENING])
+    window = WINDOW if role == "user" else _REPLY_WINDOW
+    kept = tokens.meaningful(ids)[: tokens.KEPT]
+    padded = struct.pack(f"<{len(kept)}H{2 * (tokens.KEPT - len(kept))}x", *kept)
+    return _pack(unit(reading.run(ids[:window]).mean(axis=0)), padded)
 
 
 def from_embedder(embedder: TextEmbedder, texts: Sequence[str]) -> list[bytes]:
-    return [_pack(row) for row in embedder.embed_all(texts)]
+    """Return what is stored for each text when another embedder replaces the built-in model."""
+    rows = embedder.embed_all([text[:_EMBEDDER_OPENING] for text in texts])
+    return [_pack(row, b"") for row in rows]
+
+
+def vector_of(stored: bytes) -> Floats:
+    """Return the unit vector that is in an entry's stored vectors."""
+    _, kept, _ = HEADER.unpack_from(stored)
+    return unit(np.frombuffer(stored, np.int8, offset=HEADER.size + 2 * kept).astype(np.float32))
+
+
+def _pack(vector: Floats, ids: bytes) -> bytes:
+    values, scale = quantize(vector)
+    return HEADER.pack(VERSION, len(ids) // 2, scale) + ids + values.tobytes()

@@ -1,0 +1,44 @@
+"""Small array routines that the index shares."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import simsimd
+
+from memwell.models.minilm import Floats
+
+Array = npt.NDArray[Any]
+Slots = npt.NDArray[np.intp]
+"""Places in the index's columns. Slot 0 is no entry: it stands in for a missing neighbour."""
+
+
+def grown(column: Array, size: int) -> Array:
+    """Return the column with room for `size` rows, leaving spare room so that appends are cheap."""
+    if size <= len(column):
+        return column
+    larger = np.zeros((size + size // 4 + 4, *column.shape[1:]), column.dtype)
+    larger[: len(column)] = column
+    return larger
+
+
+def largest(scores: Floats, count: int) -> Slots:
+    """Return the places of the largest finite scores, in order of place. Later places win ties."""
+    least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    places = np.flatnonzero(scores >= max(least, np.finfo(np.float32).min))
+    if len(places) > count:
+        places = np.sort(places[np.argsort(scores[places], kind="stable")[-count:]])
+    return places
+
+
+def dots(few: Array, many: Array) -> Floats:
+    """Multiply each int8 row of `few` by each of `many`, on this thread and without a copy."""
+    return np.asarray(simsimd.cdist(few, many, "dot", out_dtype="float32"))
+
+
+def differing_bits(rows: Array, columns: Array) -> Array:
+    return np.asarray(simsimd.cdist(rows, columns, "hamming", dtype="bin8", out_dtype="int16"))
+
+
+def share_of_best(scores: Floats, floor: float = 1e-6) -> Floats:
+    return scores / max(float(scores.max()), floor)

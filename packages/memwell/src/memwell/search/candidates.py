@@ -1,0 +1,158 @@
+"""The entries worth scoring for a query, and the signals of each."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from memwell.models.minilm import Floats
+from memwell.search import dates
+from memwell.search.arrays import Array, Slots, largest, share_of_best
+from memwell.search.entries import ASSISTANT, TOOL, Entries, View
+from memwell.search.lexical import Lexical
+from memwell.search.query import Query
+from memwell.search.scorer import Mode, Signals
+from memwell.search.semantic import Semantic
+from memwell.search.words import TRAITS
+
+FEWEST = 100
+
+_MOST_PERIODS = 24
+_QUESTIONS = TRAITS.index("questions")
+
+
+class Candidates(NamedTuple):
+    n: Array
+    mode: Mode
+    signals: Signals
+
+
+def gather(
+    entries: Entries, query: Query, limit: int, exclude: Collection[int]
+) -> Candidates | None:
+    """Choose by a rough sum over every entry, then work out the costlier signals for the chosen."""
+    view = entries.view(exclude)
+    if not view.visible.any():
+        return None
+    size = entries.size
+    grouped = np.flatnonzero((entries.group[:size] > 0) & view.visible)
+    lexical = Lexical(entries, view, query, _weights(entries, view, grouped))
+    semantic = _semantic(entries, view, query, lexical)
+    if semantic is None and not lexical.held and not query.speakers:
+        return None
+
+    own = 0.45 * lexical.relative + 0.35 * lexical.cover
+    if semantic:
+        semantic.along[~view.visible] = 0
+        own += share_of_best(semantic.along, 0.1)
+    before, after = own.take(view.before), own.take(view.after)
+    rough = own + 0.15 * (2 * before + after + before.take(view.before) + after.take(view.after))
+    rough += 0.1 * np.log1p(np.minimum(entries.length[:size], 30), dtype=np.float32)
+    if not query.cues["asks_reply"]:
+        rough -= np.float32(0.4) * (entries.role[:size] == ASSISTANT)
+    named = np.zeros(len(entries.speakers), np.int8)
+    if query.speakers:
+        named[1:] = -1
+        named[query.speakers] = 1
+        rough -= np.float32(0.6) * (named < 0).take(entries.speaker[:size])
+    timing = _timing(entries, view, query)
+    if timing is not None:
+        rough += 1.2 * timing[0] + 0.8 * timing[1]
+    rough[~view.visible] = -np.inf
+    _keep_best_of_groups(rough, entries, grouped)
+
+    slots = largest(rough, max(FEWEST, limit))
+    previous, following = view.before[slots], view.after[slots]
+    near = np.array((slots, previous, following, view.before[previous], view.after[following]))
+    signals = lexical.signals(near) | _priors(entries, query, near)
+    speaker = named[entries.speaker[slots]]
+    signals["named_speaker"] = (speaker > 0) & (len(query.speakers) == 1)
+    signals["other_speaker"] = speaker < 0
+    signals["names_speaker"] = bool(query.speakers)
+    signals["during"], signals["soon_after"] = (0, 0) if timing is None else timing[:, slots]
+    signals["looks_back"] = signals["soon_after"] * signals["has_time"]
+    signals["answers_terms"] = signals["after_question"] * signals["bm25_before"]
+    if semantic is None:
+        return Candidates(entries.n[slots], "keywords", signals)
+    signals |= semantic.signals(near, rough[slots], query.tokens)
+    signals["answers_meaning"] = signals["after_question"] * signals["centred_before"]
+    return Candidates(entries.n[slots], "embedder" if query.tokens is None else "model", signals)
+
+
+def _semantic(entries: Entries, view: View, query: Query, lexical: Lexical) -> Semantic | None:
+    stored = entries.embeddings
+    if query.vector is None or len(query.vector) != stored.values.shape[1]:
+        return None
+    mean = stored.mean(view.hidden)
+    if mean is None or (query.tokens is None) != (stored.tokens.shape[1] == 0):
+        return None
+    return Semantic(entries, query.vector, mean, lexical.cover * np.float32(lexical.held**0.5))
+
+
+def _weights(entries: Entries, view: View, grouped: Slots) -> Array | None:
+    """Make a fact's copies count as one entry, or its words would seem common."""
+    if not len(grouped):
+        return None
+    weights, groups = view.visible.astype(np.float64), entries.group[grouped]
+    weights[grouped] = 1 / np.bincount(groups)[groups]
+    return weights
+
+
+def _keep_best_of_groups(rough: Floats, entries: Entries, grouped: Slots) -> None:
+    if not len(grouped):
+        return
+    groups, scores = entries.group[grouped], rough[grouped]
+    best = np.full(entries.size, -np.inf, np.float32)
+    np.maximum.at(best, groups, scores)
+    winner = np.zeros(entries.size, np.intp)
+    np.maximum.at(winner, groups, grouped * (scores == best[groups]))
+    rough[grouped[winner[groups] != grouped]] = -np.inf
+
+
+def _timing(entries: Entries, view: View, query: Query) -> Floats | None:
+    """Return, for every slot, whether it is in a period that the query names or soon after one."""
+    if not dates.may_name_time(query.lowered):
+        return None
+    days = entries.day[: entries.size]
+    seen = days[view.visible]
+    oldest, newest = int(seen.min()), int(seen.max())
+    calendar = np.arange(oldest, newest + 1)
+    by_day = np.zeros((2, len(calendar)), np.float32)
+    for first, last in dates.periods(query.lowered, oldest, newest)[:_MOST_PERIODS]:
+        # The longer the period, the less it says.
+        weight = 1 if last - first < 3 else 0.7 if last - first < 40 else 0.2
+        late = calendar - last
+        during = (calendar >= first) & (late <= 0)
+        soon_after = (late > 0) * np.exp(np.abs(late) / -10)
+        np.maximum(by_day, weight * np.array((during, soon_after), np.float32), out=by_day)
+    return by_day.take(days - oldest, axis=1, mode="clip")
+
+
+def _priors(entries: Entries, query: Query, near: Slots) -> Signals:
+    """Return what kind of entry each is, whatever it is about, and what kind the query wants."""
+    slots, cues = near[0], query.cues
+    counts = entries.traits.take(slots, axis=0).T.astype(np.float32, order="C")
+    rate = dict(zip(TRAITS, counts / (counts[0] + 5), strict=False))
+    has = dict(zip(TRAITS, counts > 0, strict=False))
+    role = entries.role[slots]
+    return {
+        **cues,
+        "length": np.log1p(entries.length[slots]),
+        "first_person": rate["first"],
+        "second_person": rate["second"],
+        "past": rate["past"],
+        "names": rate["names"],
+        "has_lasting": has["lasting"],
+        "has_digits": has["digits"],
+        "has_time": has["time"],
+        "has_question": has["questions"],
+        "ends_in_question": counts[-1],
+        "after_question": entries.traits[near[1], _QUESTIONS] > 0,
+        "opens": near[1] == 0,
+        "assistant": role == ASSISTANT,
+        "tool": role == TOOL,
+        "wanted_time": has["time"] & cues["asks_when"],
+        "wanted_number": has["digits"] & cues["asks_number"],
+        "wanted_name": rate["names"] * cues["asks_name"],
+        "wanted_reply": (role == ASSISTANT) & cues["asks_reply"],
+    }

@@ -1,0 +1,78 @@
+"""The fitted part of ranking: the order, the gate and the calibrated score."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from memwell.models.minilm import Floats
+
+FILE = Path(__file__).with_name("weights.json")
+
+Mode = Literal["model", "embedder", "keywords"]
+Signals = dict[str, Any]
+"""By name, an array with a number for each candidate, or one number for the query as a whole."""
+
+
+def table(signals: Signals, names: Sequence[str], count: int) -> Floats:
+    """Return a row for each name and a column for each candidate."""
+    rows = np.empty((len(names), count), np.float32)
+    for place, name in enumerate(names):
+        rows[place] = signals[name]
+    return rows
+
+
+class Net:
+    """A weighted sum of signals, plus a layer of tanh units if it has any."""
+
+    def __init__(self, stored: dict[str, Any]) -> None:
+        """The last of the stored `weights` and `biases` are those of the plain sum."""
+        self._names: list[str] = stored["signals"]
+        self._low, self._high, self._biases = (
+            np.array(stored[key], np.float32)[:, None] for key in ("low", "high", "biases")
+        )
+        self._weights = np.array(stored["weights"], np.float32)
+        self._output = np.array(stored["output"], np.float32)
+
+    def __call__(self, signals: Signals, count: int) -> Floats:
+        # A signal beyond all that the fit saw counts as the nearest that it did see.
+        rows = np.minimum(np.maximum(table(signals, self._names, count), self._low), self._high)
+        sums = self._weights @ rows + self._biases
+        result: Floats = self._output @ np.tanh(sums[:-1]) + sums[-1]
+        return result
+
+
+def standing(order: Floats) -> Signals:
+    """Return how each candidate's place in the order compares with the others'."""
+    behind = order - order.max()
+    return {"behind": behind, "share": behind - np.log(np.exp(behind).sum())}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    order: Net
+    gate: Net
+    """Positive when anything in the memory bears on the query."""
+    keep: Net
+    """Positive for a candidate that does."""
+    calibration: Net
+    """The log odds that a candidate is what was asked for. It rises with `order`."""
+
+    def __call__(self, signals: Signals, count: int) -> Floats:
+        """Return each candidate's score in 0..1, or 0 for one that is not to be returned."""
+        exact = signals["exact"]
+        if not exact.any() and self.gate(signals, 1)[0] < 0:
+            return np.zeros(count, np.float32)
+        signals = signals | standing(self.order(signals, count))
+        scores: Floats = 1 / (1 + np.exp(-self.calibration(signals, count)))
+        return np.where(exact | (self.keep(signals, count) > 0), scores, np.float32(0))
+
+
+@cache
+def fitted(mode: Mode) -> Scorer:
+    nets = json.loads(FILE.read_bytes())[mode]
+    return Scorer(**{name: Net(stored) for name, stored in nets.items()})
