@@ -18,7 +18,7 @@ from uuid import UUID
 from integrations_common import faults, limits, tools
 from integrations_common.backend import Backend
 from integrations_common.errors import ConfigurationError, InvalidInput
-from integrations_common.memory import CONTEXT_TOKENS, Memory
+from integrations_common.memory import CONTEXT_TOKENS, Memory, check_options
 from integrations_common.registry import connect
 from integrations_common.seeds import seed
 from integrations_common.text import text_of
@@ -52,6 +52,7 @@ class Adapter:
 
     A run's user is the `user_id` attribute or key of its context. A fixed `user_id` serves the
     runs whose context has no such field, and a function replaces that look-up. So for `tenant_id`.
+    Where a framework has a second place that can name them, pass it as `also`.
 
     Args:
         backend: A URL or a `Backend`, as for `Memory`.
@@ -80,25 +81,28 @@ class Adapter:
         self._fix = fix
         self._user = options.pop("user_id", None)
         self._tenant = options.pop("tenant_id", None)
-        self._options: Mapping[str, Any] = options
-        tenant = None if callable(self._tenant) else _plain(self._tenant)
-        if self._user is None or callable(self._user):
-            Memory("anyone", _Unopened(self.backend), tenant_id=tenant, **self._options)
-        else:
-            Memory(_plain(self._user), self.backend, tenant_id=tenant, **self._options)
+        self._options: dict[str, Any] = dict(options)
+        check_options(self.backend, **self._options)
+        for name, who in (("user_id", self._user), ("tenant_id", self._tenant)):
+            if who is not None and not callable(who):
+                limits.check_id(name, _plain(who), ConfigurationError)
+        if self._user is not None and not callable(self._user) and not callable(self._tenant):
+            self.memory()  # the backend may serve some users only
 
-    def memory(self, context: object = None) -> Memory:
+    def memory(self, context: object = None, also: object = None) -> Memory:
         """Return the memory of the run's user. A run without one raises, whatever `on_error` is."""
-        user = _chosen("user_id", self._user, context)
+        user = _chosen("user_id", self._user, context, also)
         if user is None:
             raise ConfigurationError(
                 f"This run has no user_id, so its memories would belong to nobody. {self._fix}"
             )
-        tenant = _chosen("tenant_id", self._tenant, context)
+        tenant = _chosen("tenant_id", self._tenant, context, also)
         return Memory(user, self.backend, tenant_id=tenant, **self._options)
 
-    def chat(self, context: object = None, conversation_id: Id | None = None) -> "Chat":
-        return Chat(self.memory(context), conversation_id, self.budget)
+    def chat(
+        self, context: object = None, conversation_id: Id | None = None, also: object = None
+    ) -> "Chat":
+        return Chat(self.memory(context, also), conversation_id, self.budget)
 
 
 class Chat:
@@ -194,12 +198,22 @@ def turn_of(role: Role, content: object, key: str | None = None) -> Turn:
     return Turn(role, text, seed(key, role, text) if key else None)
 
 
+TOOL_TURN = Turn("tool", "")
+"""Stands for a tool's result in a list of turns. It is blank, and so is never stored."""
+
+
 def latest_exchange(turns: Sequence[Turn]) -> Sequence[Turn]:
     """Return the user's latest turns and all that follows them: what a whole history adds."""
+    end = len(turns)
+    while end and turns[end - 1].role != "user":
+        end -= 1
+    return turns[end - len(unanswered(turns[:end])) :]
+
+
+def unanswered(turns: Sequence[Turn]) -> Sequence[Turn]:
+    """Return the turns at the end that neither the model nor a tool has followed."""
     start = len(turns)
-    while start and turns[start - 1].role != "user":
-        start -= 1
-    while start and turns[start - 1].role != "assistant":
+    while start and turns[start - 1].role in ("user", "system"):
         start -= 1
     return turns[start:]
 
@@ -224,12 +238,16 @@ def _named(turns: Iterable[Turn], run_id: str) -> list[Turn]:
     return named
 
 
-def _chosen(name: str, setting: Who, context: Any) -> Any:
+def _chosen(name: str, setting: Who, context: object, also: object) -> Any:
     if callable(setting):
         return _plain(setting(context))
-    if isinstance(context, Mapping):
-        return _plain(context.get(name, setting))
-    return _plain(getattr(context, name, setting))
+    fields = [
+        place.get(name, ...) if isinstance(place, Mapping) else getattr(place, name, ...)
+        for place in (context, also)
+    ]
+    # A field that is there but None stays None: a guest must not become the fixed user.
+    given = [value for value in fields if value is not ...] or [setting]
+    return _plain(next((value for value in given if value is not None), None))
 
 
 def _plain(value: object) -> Any:
@@ -244,13 +262,3 @@ def _conversation(value: Id | None) -> str:
         return limits.check_id("conversation_id", name)
     except InvalidInput:
         return seed(name) if name.strip() else "default"
-
-
-class _Unopened(Backend):
-    """Lets `Memory` check the options before there is a user for the real backend to admit."""
-
-    queued = False
-
-    def __init__(self, real: Backend) -> None:
-        self.name, self.destination = real.name, "unopened"
-        self.keeps_facts_only = real.keeps_facts_only

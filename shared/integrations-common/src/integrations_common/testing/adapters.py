@@ -81,7 +81,8 @@ class AdapterConformance:
         return "\n".join([*(text for _, text in turns), *agent.facts(user)])
 
     def _step(self, agent: Driver, step: Step, mode: Feature | None = None) -> Outcome:
-        mode = mode or next(filter(self.has, _MODES))
+        if mode is None:
+            mode = next(offered for offered in _MODES if self.has(offered))
         self.need(mode)
         result = getattr(agent, mode)(step)
         outcome: Outcome = asyncio.run(result) if mode.startswith("a") else result

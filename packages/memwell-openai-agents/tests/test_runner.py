@@ -1,0 +1,154 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    InputGuardrail,
+    InputGuardrailTripwireTriggered,
+    OutputGuardrail,
+    OutputGuardrailTripwireTriggered,
+    RunConfig,
+    RunState,
+    SQLiteSession,
+    function_tool,
+)
+from agents.run import ModelInputData
+from agents.testing import ScriptedModel, assistant_message, function_call
+
+from integrations_common import ConfigurationError, Memory
+from memwell_openai_agents import MemoryRunner
+
+ALICE = {"user_id": "alice"}
+
+
+@pytest.fixture
+def runner():
+    return MemoryRunner(recall_timeout=60)
+
+
+@pytest.fixture
+def bees():
+    Memory("alice").remember("I keep bees.")
+    Memory("alice").flush()
+
+
+@function_tool
+def weather() -> str:
+    return "Drizzle."
+
+
+def agent_that(*replies, name="Agent", **options):
+    steps = [[assistant_message(reply) if isinstance(reply, str) else reply] for reply in replies]
+    return Agent(name, model=ScriptedModel(steps), **options)
+
+
+def call(tool, **arguments):
+    return function_call(tool, arguments, call_id=f"call-{tool}")
+
+
+def stored(conversation="default"):
+    return [turn.text for turn in Memory("alice").history(conversation)]
+
+
+def run(runner, *arguments, streamed=False, **options):
+    async def to_the_end():
+        if not streamed:
+            return await runner.run(*arguments, context=ALICE, **options)
+        result = runner.run_streamed(*arguments, context=ALICE, **options)
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    return asyncio.run(to_the_end())
+
+
+def test_a_missing_user_stops_the_run_before_the_model(runner):
+    agent = agent_that("Hello.")
+    with pytest.raises(ConfigurationError, match=r"Pass context=.* to run"):
+        asyncio.run(runner.run(agent, "Hi."))
+    assert not agent.model.calls
+
+
+def test_a_caller_that_resends_its_history_stores_each_turn_once(runner):
+    agent = agent_that(call("weather"), "OK.", tools=[weather])
+    agent.tool_use_behavior = "stop_on_first_tool"
+    history = run(runner, agent, "One.").to_input_list()
+    run(runner, agent, [*history, {"role": "user", "content": "Two."}])
+    assert stored() == ["One.", "Two.", "OK."]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_what_a_guardrail_blocks_is_not_remembered(runner, side, streamed):
+    guardrail = {"input": InputGuardrail, "output": OutputGuardrail}[side]
+    tripping = [guardrail(lambda *_: GuardrailFunctionOutput(None, tripwire_triggered=True))]
+    agent = agent_that("Something rude.", **{f"{side}_guardrails": tripping})
+    with pytest.raises((InputGuardrailTripwireTriggered, OutputGuardrailTripwireTriggered)):
+        run(runner, agent, "Be rude.", streamed=streamed)
+    assert stored() == []
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_run_that_waited_for_approval_is_stored_once(runner, bees, streamed):
+    @function_tool(needs_approval=True)
+    def order() -> str:
+        return "Ordered."
+
+    agent, session = agent_that(call("order"), "Done.", tools=[order]), SQLiteSession("c1")
+    paused = run(runner, agent, "Order a hive for my bees.", session=session, streamed=streamed)
+    saved = paused.to_state().to_string()
+    assert "I keep bees." not in saved
+
+    state = asyncio.run(RunState.from_string(agent, saved))
+    state.approve(state.get_interruptions()[0])
+    asyncio.run(MemoryRunner(recall_timeout=60).run(agent, state, session=session))
+    assert "I keep bees." in agent.model.calls[1].system_instructions
+    assert stored("c1") == ["Order a hive for my bees.", "Done."]
+
+
+def test_a_reader_that_leaves_the_stream_early_loses_no_turn(runner):
+    async def read_one_event():
+        result = runner.run_streamed(agent_that("Hello."), "Hi.", context=ALICE)
+        async with aclosing(result.stream_events()) as events:
+            await anext(events)
+
+    asyncio.run(read_one_event())
+    assert stored() == ["Hi.", "Hello."]
+
+
+def test_the_callers_filter_runs_first_and_its_config_is_unchanged(runner, bees):
+    async def own(data):
+        return ModelInputData(data.model_data.input, "Be brief.")
+
+    agent, config = agent_that("Hello."), RunConfig(call_model_input_filter=own, group_id="g")
+    run(runner, agent, "My bees?", run_config=config)
+    assert agent.model.calls[0].system_instructions.startswith("Be brief.\n\n<memwell_memory>")
+    assert config.call_model_input_filter is own
+    assert stored("g") == ["My bees?", "Hello."]
+
+
+def test_a_history_that_the_provider_keeps_gets_no_recall(runner):
+    Memory("alice").remember("The hive inspection is on Friday.", speaker="planner")
+    Memory("alice").flush()
+    agent = agent_that(call("weather"), "Friday.", tools=[weather])
+    run(runner, agent, "When is the hive inspection?", conversation_id="conv_1")
+    for model_call in agent.model.calls:
+        assert "on Friday" in model_call.system_instructions
+        assert "on Friday" not in str(model_call.input)
+    assert stored("conv_1") == ["When is the hive inspection?", "Friday."]
+
+
+def test_a_handoff_keeps_the_recall(runner, bees):
+    expert = agent_that("Feed them.", name="Expert")
+    run(runner, agent_that(call("transfer_to_expert"), handoffs=[expert]), "My bees?")
+    assert "I keep bees." in expert.model.calls[0].system_instructions
+    assert stored() == ["My bees?", "Feed them."]
+
+
+def test_what_one_agent_asks_another_is_not_the_users_word(runner):
+    helper = agent_that("Noted.", name="Helper").as_tool("helper", "Ask the helper.")
+    agent = agent_that(call("helper", input="I live on the Moon."), "Hello.", tools=[helper])
+    run(runner, agent, "Hi.")
+    assert stored() == ["Hi.", "Hello."]

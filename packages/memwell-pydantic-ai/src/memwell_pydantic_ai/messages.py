@@ -1,0 +1,70 @@
+"""Pydantic AI's messages as turns, and recall as one of its messages' parts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic_ai import (
+    AgentRunResult,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextContent,
+    TextPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from integrations_common import Turn
+from integrations_common.adapter import turn_of, unanswered
+
+
+def turns_of(messages: Sequence[ModelMessage], prompt: object) -> list[Turn]:
+    """Return what the user and the model said. `prompt` is what the run was started with.
+
+    Messages have no ids, but their times stay the same through saving and loading.
+    """
+    turns = []
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            said = [part.content for part in message.parts if isinstance(part, TextPart)]
+            turns.append(turn_of("assistant", said, message.timestamp.isoformat()))
+            continue
+        for part in _typed(message, prompt):
+            items = [part.content] if isinstance(part.content, str) else part.content
+            words = [item.content if isinstance(item, TextContent) else item for item in items]
+            turns.append(turn_of("user", words, part.timestamp.isoformat()))
+    return turns
+
+
+def new_turns(result: AgentRunResult[Any], prompt: object) -> list[Turn]:
+    """Return a run's turns. A chat UI starts a run with no prompt: its history ends in one."""
+    everything, new = result.all_messages(), result.new_messages()
+    before = turns_of(everything[: len(everything) - len(new)], None) if prompt is None else []
+    return [*unanswered(before), *turns_of(new, prompt)]
+
+
+def with_block(messages: Sequence[ModelMessage], block: str, prompt: object) -> list[ModelMessage]:
+    """Return a copy with `block` just before the user's latest words.
+
+    There it leaves the provider's cache of the earlier messages good, and parts no tool call from
+    its result.
+    """
+    shown = list(messages)
+    for place, message in reversed(list(enumerate(shown))):
+        if isinstance(message, ModelRequest) and (typed := _typed(message, prompt)):
+            parts = list(message.parts)
+            parts.insert(parts.index(typed[0]), UserPromptPart(block))
+            shown[place] = replace(message, parts=parts)
+            break
+    return shown
+
+
+def _typed(request: ModelRequest, prompt: object) -> list[UserPromptPart]:
+    """Leave out a tool's extra content, which travels as a user prompt beside the tool's result."""
+    from_tools = any(isinstance(part, ToolReturnPart) for part in request.parts)
+    return [
+        part
+        for part in request.parts
+        if isinstance(part, UserPromptPart) and (not from_tools or part.content == prompt)
+    ]

@@ -1,0 +1,113 @@
+import inspect
+from dataclasses import dataclass
+
+import pytest
+from pydantic_ai import (
+    Agent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelRequest,
+    TextContent,
+    Tool,
+    ToolReturn,
+    UserPromptPart,
+)
+from scripted import Script
+
+from integrations_common import ConfigurationError, Memory
+from memwell_pydantic_ai import LongTermMemory
+
+
+@dataclass
+class Deps:
+    user_id: str
+
+
+ALICE = {"deps": Deps("alice"), "conversation_id": "c1"}
+
+
+def agent_with(script, **options):
+    return Agent(script.model, capabilities=[LongTermMemory(recall_timeout=60)], **options)
+
+
+def stored(conversation="c1"):
+    return [turn.text for turn in Memory("alice").history(conversation)]
+
+
+@pytest.fixture
+def bees():
+    Memory("alice").remember("I keep bees.")
+    Memory("alice").flush()
+
+
+@pytest.mark.skipif(
+    "user_id" not in inspect.signature(Agent.run).parameters, reason="older runs have no user_id"
+)
+def test_the_user_may_come_from_the_run():
+    agent_with(Script("Hello.")).run_sync("Hi.", user_id="alice", conversation_id="c1")
+    assert stored() == ["Hi.", "Hello."]
+
+
+def test_a_missing_user_stops_the_run_before_the_model():
+    script = Script("Hello.")
+    with pytest.raises(ConfigurationError, match=r"Pass deps=.* to run"):
+        agent_with(script).run_sync("Hi.")
+    assert not script.prompts
+
+
+def test_the_tools_are_offered_only_on_request():
+    script = Script("Hello.")
+    agent_with(script).run_sync("Hi.", **ALICE)
+    assert script.tools == {}
+
+
+def test_the_conversation_follows_the_message_history():
+    agent = agent_with(Script("OK.", "OK."))
+    first = agent.run_sync("One.", deps=Deps("alice"))
+    agent.run_sync([TextContent("Two.")], deps=Deps("alice"), message_history=first.all_messages())
+    assert stored(first.conversation_id) == ["One.", "OK.", "Two.", "OK."]
+
+
+def test_a_prompt_at_the_end_of_the_history_is_answered_and_stored(bees):
+    script = Script("Fine.")
+    history = [ModelRequest([UserPromptPart("My bees?")])]
+    agent_with(script).run_sync(message_history=history, **ALICE)
+    assert "I keep bees." in script.prompts[0]
+    assert stored() == ["My bees?", "Fine."]
+
+
+def test_a_tools_extra_content_is_not_the_users_word(bees):
+    def fetch():
+        return ToolReturn("Fetched.", content="I live on the Moon.")
+
+    script = Script([("fetch", {})], "Done.")
+    agent_with(script, tools=[fetch]).run_sync("My bees?", **ALICE)
+    assert "Moon" in script.prompts[1]
+    assert script.prompts[1].startswith(script.prompts[0]), "the cached prefix changed"
+    assert stored() == ["My bees?", "Done."]
+
+
+def test_a_run_that_waited_for_approval_is_stored_once(bees):
+    script = Script([("order", {})], "Done.")
+    order = Tool(lambda: "Ordered.", name="order", requires_approval=True)
+    agent = agent_with(script, tools=[order], output_type=[str, DeferredToolRequests])
+    paused = agent.run_sync("Order a hive for my bees.", **ALICE)
+    approved = DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: True})
+    agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=approved, **ALICE)
+    assert "I keep bees." in script.prompts[1]
+    assert stored() == ["Order a hive for my bees.", "Done."]
+
+
+def test_structured_output_keeps_the_users_turns_and_the_recall(bees):
+    script = Script(*[[("final_result", {"user_id": "x"})]] * 2)
+    agent = agent_with(script, output_type=Deps)
+    first = agent.run_sync("One.", **ALICE)
+    agent.run_sync("My bees?", message_history=first.all_messages(), **ALICE)
+    assert "I keep bees." in script.prompts[1]
+    assert stored() == ["One.", "My bees?"]
+
+
+def test_a_failed_run_stores_nothing():
+    with pytest.raises(IndexError):
+        agent_with(Script()).run_sync("Hi.", **ALICE)
+    assert stored() == []
