@@ -45,7 +45,7 @@ def notes_of(hit: Hit, query: str) -> Iterator[Note]:
     for old in hit.outdated:
         text = text.replace(old.text, " ")
         if old.now:
-            yield _note(old.now)
+            yield note_of(old.now)
         if _ASKS_OF_THE_PAST.search(query):
             yield Note(old.text, hit.at, f"{_who(hit)} (no longer true since {old.since.date()})")
     if not hit.outdated or any(character.isalnum() for character in text):
@@ -55,7 +55,7 @@ def notes_of(hit: Hit, query: str) -> Iterator[Note]:
 def compose(found: Recollection, query: str, budget: int) -> str:
     """Return the block: standing facts first, then what the query recalled."""
     room = budget - count_tokens(block.wrap(HEADING, [""]))
-    standing = [_note(fact) for fact in found.standing]
+    standing = [note_of(fact) for fact in found.standing]
     recalled = [note for hit in found.hits for note in notes_of(hit, query)]
     page = _Page(query, room)
     # What the query recalled must never be crowded out by the profile, nor the other way round.
@@ -99,7 +99,7 @@ class _Page:
         return None
 
 
-def _note(fact: Fact) -> Note:
+def note_of(fact: Fact) -> Note:
     return Note(fact.text, fact.at, _who(fact))
 
 

@@ -198,7 +198,7 @@ class Courier(ForkAware):
             self._refusals[scope] = error
             faults.report(f"{self._backend.name} refused a write; see `memwell doctor`", error)
         except Exception as error:
-            if not self._rounds.stopping:
+            if not self._rounds.stopping and not isinstance(error, Deferred):
                 self._log.failed(delayed, error)
             self._back_off(error)
             if isinstance(error, BackendUnavailable):

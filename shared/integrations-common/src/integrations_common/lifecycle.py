@@ -47,12 +47,12 @@ class _Gate:
     def renew(self) -> None:
         self._changed = threading.Condition(threading.Lock())
         self._depth: dict[int, int] = {}
-        self._closed = False
+        self._closer: int | None = None
 
     def __enter__(self) -> None:
         me = threading.get_ident()
         with self._changed:
-            while self._closed and me not in self._depth:
+            while self._closer not in (None, me) and me not in self._depth:
                 self._changed.wait()
             self._depth[me] = self._depth.get(me, 0) + 1
 
@@ -62,19 +62,19 @@ class _Gate:
             self._depth[me] -= 1
             if not self._depth[me]:
                 del self._depth[me]
-                if self._closed:
+                if self._closer:
                     self._changed.notify_all()
 
     def close(self, timeout: float | None = None) -> None:
-        me = {threading.get_ident()}
+        me = threading.get_ident()
         with self._changed:
-            self._changed.wait_for(lambda: not self._closed)
-            self._closed = True
-            self._changed.wait_for(lambda: self._depth.keys() <= me, timeout)
+            self._changed.wait_for(lambda: self._closer is None)
+            self._closer = me
+            self._changed.wait_for(lambda: self._depth.keys() <= {me}, timeout)
 
     def open(self) -> None:
         with self._changed:
-            self._closed = False
+            self._closer = None
             self._changed.notify_all()
 
 

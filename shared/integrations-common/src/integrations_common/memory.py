@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
@@ -155,15 +156,23 @@ class Memory:
         answering included. A failure is logged, and gives `""`.
         """
         limits.check_count("budget", budget)
+        found = self.recollect(query, conversation_id=conversation_id, exclude=exclude)
+        return compose(found, query[-limits.QUERY_CHARACTERS :], budget)
+
+    def recollect(
+        self,
+        query: str,
+        limit: int = _CONTEXT_HITS,
+        *,
+        conversation_id: str | None = None,
+        exclude: Iterable[Turn] = (),
+    ) -> Recollection:
+        """Return what `context` is made from, for a framework that has a block of its own."""
         seen = list(exclude)
         ids = frozenset(turn.id for turn in seen if turn.id) if conversation_id else frozenset()
-        asked = intake.admit_query(Query(query, _CONTEXT_HITS, conversation_id, ids), self.redact)
-
-        def block(deadline: float) -> str:
-            found = self.backend.recollect(self.scope, asked, deadline)
-            return compose(_unseen(found, asked, seen), asked.text, budget)
-
-        return self._or("", lambda: self._read(block))
+        asked = intake.admit_query(Query(query, limit, conversation_id, ids), self.redact)
+        ask = partial(self.backend.recollect, self.scope, asked)
+        return _unseen(self._or(Recollection(), lambda: self._read(ask)), asked, seen)
 
     def attempt(self, read: Callable[[], T], default: T, timeout: float | None = None) -> T:
         """Give another read, such as `compaction`, the budget and the fallback of a recall."""

@@ -149,7 +149,7 @@ class SqliteFile(ForkAware):
             return self._idle.pop()
         except IndexError:
             connection = sqlite3.connect(
-                self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         try:
             connection.execute("PRAGMA synchronous = FULL")

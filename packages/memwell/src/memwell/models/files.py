@@ -22,8 +22,10 @@ def missing(folder: Path) -> list[str]:
 
 
 def download(cache: Path | None = None) -> None:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
+    # With no network this fails at once, where the download would retry, loudly, for half a minute.
+    get_hf_file_metadata(hf_hub_url(REPOSITORY, FILES[1], revision=REVISION), token=False)
     for name in FILES:
         hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=cache, token=False)
 
