@@ -18,6 +18,7 @@ _ROLE_NAMES = {
     "developer": "system",
     "function": "tool",
 }
+_REASONING = ("thinking", "reasoning", "reasoning_text", "summary_text")
 # 2024 or 20240105 would pass for seconds since 1970.
 _EARLIEST = datetime(1974, 1, 1, tzinfo=UTC)
 
@@ -32,6 +33,25 @@ class Chat:
 
 class Shape(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+
+def words(content: Any) -> str:
+    """Return a message's text, or that of its parts.
+
+    Files name text parts in many ways, and leaving one out would lose a turn unseen. So any
+    part's `text` counts, unless it is a model's reasoning.
+    """
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(_part, content)))
+    return _part(content)
+
+
+def _part(part: Any) -> str:
+    if isinstance(part, dict):
+        part = None if part.get("type") in _REASONING else part.get("text")
+    if isinstance(part, dict):  # the Assistants API nests it once more
+        part = part.get("value")
+    return str(part) if isinstance(part, str | int | float) else ""
 
 
 def _none_if_blank(value: Any) -> Any:

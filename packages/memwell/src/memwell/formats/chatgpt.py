@@ -5,9 +5,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from integrations_common.text import text_of
 from integrations_common.types import Turn
-from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time
+from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time, words
 from memwell.formats.document import Node
 
 # The app draws these stretches, fenced by private-use characters, as links to its sources.
@@ -81,4 +80,4 @@ def _text(message: _Message) -> str:
     hidden = (message.metadata or {}).get("is_visually_hidden_from_conversation")
     if hidden or message.recipient not in (None, "all") or not message.content:
         return ""
-    return _CITATION.sub("", text_of(message.content.parts or message.content.text))
+    return _CITATION.sub("", words(message.content.parts or message.content.text))

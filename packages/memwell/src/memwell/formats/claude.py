@@ -4,9 +4,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from integrations_common.text import text_of
 from integrations_common.types import Turn
-from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time
+from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time, words
 from memwell.formats.document import Node
 
 
@@ -33,6 +32,6 @@ def read(node: Node) -> Chat:
         message = source.parse(_MESSAGE)
         at = message.created_at or at
         # `text` also holds reasoning and stand-ins for tool use, which the parts keep apart.
-        text = text_of(message.content or message.text)
+        text = words(message.content or message.text)
         chat.turns.append((Turn(message.sender, text, message.uuid, None, at), source))
     return chat

@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import AliasChoices, Field, TypeAdapter, field_validator, model_validator
 
-from integrations_common.text import text_of
 from integrations_common.types import Turn
-from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time
+from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time, words
 from memwell.formats.document import Node
 
 _TEXT = ("content", "text", "message")
@@ -67,15 +66,12 @@ class _Message(_Keyed):
     @field_validator("text")
     @classmethod
     def _words(cls, content: Any) -> str:
-        if isinstance(content, int | float):
-            return str(content)
-        parts = content if isinstance(content, list) else [content]
-        if all(
-            isinstance(p, str) or (isinstance(p, dict) and p.keys() & {"type", "text"})
-            for p in parts
-        ):
-            return text_of(parts)
-        raise ValueError("content is text, or a list of parts that each have a `type`")
+        for part in content if isinstance(content, list) else [content]:
+            if isinstance(part, list) or (
+                isinstance(part, dict) and not part.keys() & {"type", "text"}
+            ):
+                raise ValueError("content is text, or a list of parts that each have a `type`")
+        return words(content)
 
 
 class _Envelope(_Keyed):

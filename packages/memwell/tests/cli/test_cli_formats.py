@@ -1,0 +1,161 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from integrations_common import Turn
+from memwell.formats.document import BadFile
+from memwell.formats.reading import read
+
+AT = datetime(2025, 3, 10, 14, 30, tzinfo=UTC)
+HELLO = {"role": "user", "content": "Café at noon?"}
+REPLY = {"role": "assistant", "content": "Yes."}
+
+
+def lines(*values):
+    return "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values)
+
+
+def chats(text, encoding="utf-8"):
+    return [(c.id, [turn for turn, _ in c.turns]) for c in read("f", text.encode(encoding))]
+
+
+def texts(text, encoding="utf-8"):
+    return [[turn.text for turn in turns] for _, turns in chats(text, encoding)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines(HELLO, REPLY),
+        "\r\n" + lines(HELLO, REPLY).replace("\n", "\r\n\r\n"),
+        json.dumps([HELLO, REPLY], indent=2),
+        json.dumps({"model": "any", "messages": [HELLO, REPLY]}, indent=2),
+        json.dumps({"conversations": [{"turns": [HELLO, REPLY]}]}),
+    ],
+)
+def test_every_layout_gives_the_same_chat(text, encoding):
+    assert texts(text, encoding) == [["Café at noon?", "Yes."]]
+
+
+def test_each_list_is_its_own_conversation():
+    both = [["Café at noon?"], ["Yes."]]
+    assert texts(lines([HELLO], [REPLY])) == both
+    assert texts(lines({"messages": [HELLO]}, {"messages": [REPLY]})) == both
+    assert texts(json.dumps([[HELLO], {"messages": [REPLY]}])) == both
+
+
+def test_interleaved_conversations_are_told_apart_by_id():
+    text = lines(HELLO | {"session_id": 1}, HELLO | {"session_id": 2}, REPLY | {"session_id": 1})
+    assert [(id, len(turns)) for id, turns in chats(text)] == [("1", 2), ("2", 1)]
+
+
+def test_a_log_of_whole_requests_is_read_once():
+    requests = [[HELLO, REPLY], [HELLO, REPLY, HELLO], [REPLY]]
+    text = lines(*({"thread_id": "t", "messages": each} for each in requests))
+    assert texts(text) == [["Café at noon?", "Yes."] * 2]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"role": "user", "text": "hi", "id": "7", "speaker": "Ana", "at": "2025-03-10T14:30:00"},
+        {"role": "Human ", "content": "hi", "id": 7, "name": "Ana", "timestamp": 1741617000},
+        {"role": "user", "message": "hi", "uuid": "7", "author": "Ana", "ts": 1741617000000},
+        {
+            "role": "user", "content": None, "text": "hi", "turn_id": "7", "name": "Ana",
+            "created_at": "2025-03-10 23:30+09:00",
+        },
+    ],
+)
+def test_the_usual_names_of_keys_are_read(keys):
+    assert chats(lines(keys)) == [(None, [Turn("user", "hi", "7", "Ana", AT)])]
+
+
+def test_only_words_are_kept():
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    text = lines(
+        {"role": "user", "content": [{"type": "Text", "text": "My kayak"}, image]},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "c", "type": "function"}]},
+        {"role": "tool", "tool_call_id": "c", "content": "orange"},
+        {"type": "function_call", "name": "paint", "arguments": "{}"},
+        {"type": "function_call_output", "output": "painted"},
+        {"role": "assistant", "content": [{"type": "reasoning", "text": "Hm."}, "Done."]},
+    )
+    assert texts(text) == [["My kayak", "orange", "painted", "Done."]]
+
+
+def branch(parent, role, content, **more):
+    message = {"author": {"role": role}, "content": content, "create_time": None, **more}
+    return {"parent": parent, "message": message}
+
+
+def test_chatgpt_gives_what_the_user_saw_on_the_current_branch():
+    hidden = {"is_visually_hidden_from_conversation": True}
+    spoken = {"content_type": "audio_transcription", "text": "Tides in Oban?"}
+    mapping = {
+        "root": {"parent": None, "message": None},
+        "setup": branch("root", "system", {"parts": ["Be brief."]}, metadata=hidden),
+        "asked": branch("setup", "user", {"parts": [{"asset_pointer": "file://x"}, spoken]}),
+        "call": branch("asked", "assistant", {"text": "search('Oban')"}, recipient="web"),
+        "thought": branch("call", "assistant", {"content_type": "thoughts", "thoughts": []}),
+        "kept": branch("thought", "assistant", {"parts": ["At six.\ue200cite\ue202turn0\ue201"]}),
+        "dropped": branch("asked", "assistant", {"parts": ["No idea."]}),
+    }
+    export = [{"id": "g", "create_time": 1741617000.0, "current_node": "kept", "mapping": mapping}]
+    assert chats(json.dumps(export)) == [
+        (
+            "g",
+            [
+                Turn("user", "Tides in Oban?", "asked", at=AT),
+                Turn("assistant", "At six.", "kept", at=AT),
+            ],
+        )
+    ]
+
+
+def test_claude_gives_the_text_parts():
+    parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "At six."}]
+    messages = [
+        {"uuid": "a", "sender": "human", "text": "Tides?", "created_at": "2025-03-10T14:30:00Z"},
+        {"uuid": "b", "sender": "assistant", "text": "Hm. At six.", "content": parts},
+    ]
+    export = [{"uuid": "k", "chat_messages": messages}, {"uuid": "empty", "chat_messages": []}]
+    assert chats(json.dumps(export)) == [
+        ("k", [Turn("user", "Tides?", "a", at=AT), Turn("assistant", "At six.", "b", at=AT)])
+    ]
+
+
+HEADER = {"format": "memwell-export", "version": 1, "user_id": "u"}
+REFUSED = {
+    "line 2: not JSON": lines(HELLO) + '{"role": oops}\n',
+    "line 2, at role: a role is one of": lines(HELLO, {"role": "Ana", "content": "hi"}),
+    "line 2: the message has no `content`": lines(HELLO, {"role": "user", "body": "hi"}),
+    "line 2: expected a JSON object": lines(HELLO, "hi"),
+    "line 1, at content: content is text": lines({"role": "user", "content": {"body": "hi"}}),
+    'at date: write a time in ISO 8601.*"01/02/2024"': lines(HELLO | {"date": "01/02/2024"}),
+    "at date: write a time.*20240201": lines(HELLO | {"date": 20240201}),
+    "line 1: A turn's id has 513": lines(HELLO | {"id": "x" * 513}),
+    "line 1: A turn's text is too large": lines({"role": "user", "content": "x" * 5_000_000}),
+    "line 2: the file holds users": lines(HELLO | {"user_id": "a"}, HELLO | {"user_id": "b"}),
+    r"line 8, at messages\[1\].role": json.dumps({"messages": [HELLO, {"role": 3}]}, indent=1),
+    "at messages: expected a list": lines({"messages": "hi"}),
+    "breaks or loops": lines({"current_node": "a", "mapping": {"a": {"parent": "a"}}}),
+    "nests too deeply": "[" * 200_000,
+    "holds no message": "\n",
+    "Upgrade memwell": lines(HEADER | {"version": 2}),
+    "cut short: it has 0 of 3": lines(HEADER | {"entries": 3}),
+    "line 2: a second export": lines(HEADER, HEADER),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_bad_file_is_refused_with_its_line_and_cause(cause):
+    with pytest.raises(BadFile, match=cause):
+        chats(REFUSED[cause])
+
+
+def test_a_legacy_encoding_is_refused_and_not_guessed():
+    with pytest.raises(BadFile, match=r"line 2: .*Save it as UTF-8"):
+        chats(lines(REPLY, HELLO), "cp1252")
