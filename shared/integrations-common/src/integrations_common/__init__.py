@@ -1,6 +1,8 @@
 """One memory API for any agent framework and any backend."""
 
+from integrations_common.auto_listen import set_auto_listen
 from integrations_common.backend import Backend
+from integrations_common.backends.synap_error import SynapIntegrationError
 from integrations_common.errors import (
     BackendError,
     BackendUnavailable,
@@ -45,7 +47,9 @@ __all__ = [
     "QuotaExceeded",
     "Refused",
     "Scene",
+    "SynapIntegrationError",
     "Turn",
     "Unsupported",
     "connect",
+    "set_auto_listen",
 ]

@@ -24,7 +24,7 @@ from integrations_common.errors import (
 from integrations_common.lifecycle import ForkAware, exiting, undisturbed
 from integrations_common.outbox import LEASE_SECONDS, Outbox
 from integrations_common.threads import Background, Pool, seconds_until
-from integrations_common.types import Batch, Scope
+from integrations_common.types import Batch, Scope, Turn
 
 STALL_SECONDS = 30.0
 """With no timeout given, a wait ends after this long without a delivery."""
@@ -121,6 +121,10 @@ class Courier(ForkAware):
         """Raise what the backend refused since the user's last write, if anything."""
         if refusal := self._refusals.pop(scope, None):
             raise refusal
+
+    def queued(self, scope: Scope, conversation_id: str) -> list[Turn]:
+        batches = self._outbox.holding(scope, conversation_id)
+        return [t for b in batches if b.conversation_id == conversation_id for t in b.turns]
 
     def requeue(self, scope: Scope) -> None:
         self._outbox.requeue(scope, deduplicate=not self._backend.deduplicates)

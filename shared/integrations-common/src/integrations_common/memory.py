@@ -88,9 +88,9 @@ class Memory:
         check_options(self.backend, on_error, facts_only, redact, recall_timeout, outbox)
         self.outbox = Path(outbox).absolute() if outbox else self.backend.outbox_file()
         self._link = Link.to(self.backend)
-        self._queued = facts_only or self.backend.queued
+        self._by_outbox = facts_only or self.backend.queued
         # Opening the outbox also resumes what an earlier process left in it.
-        opener = self._link.courier if self._queued else self._link.courier_if_used
+        opener = self._link.courier if self._by_outbox else self._link.courier_if_used
         self._courier: Courier | None = opener(self.outbox)
 
     def record(self, turns: Iterable[Turn], conversation_id: str = "default") -> int:
@@ -147,6 +147,7 @@ class Memory:
         query: str,
         budget: int = CONTEXT_TOKENS,
         *,
+        limit: int = _CONTEXT_HITS,
         conversation_id: str | None = None,
         exclude: Iterable[Turn] = (),
     ) -> str:
@@ -156,7 +157,7 @@ class Memory:
         answering included. A failure is logged, and gives `""`.
         """
         limits.check_count("budget", budget)
-        found = self.recollect(query, conversation_id=conversation_id, exclude=exclude)
+        found = self.recollect(query, limit, conversation_id=conversation_id, exclude=exclude)
         return compose(found, query[-limits.QUERY_CHARACTERS :], budget)
 
     def recollect(
@@ -187,6 +188,11 @@ class Memory:
         """Return a conversation's turns in the order in which they were recorded."""
         limits.check_id("conversation_id", conversation_id)
         return self._current("history").history(self.scope, conversation_id)
+
+    def queued(self, conversation_id: str = "default") -> list[Turn]:
+        """Return a conversation's turns that are still in the outbox, waiting or set aside."""
+        courier = self._used_courier()
+        return courier.queued(self.scope, conversation_id) if courier else []
 
     def conversations(self) -> list[Conversation]:
         return self._current("conversations").conversations(self.scope)
@@ -314,7 +320,7 @@ class Memory:
         return await threaded(lambda: list(self.export()))()
 
     def _write(self, batch: Batch) -> int:
-        if not self._queued and not (self._courier and self._courier.has_backlog(self.scope)):
+        if not self._by_outbox and not (self._courier and self._courier.has_backlog(self.scope)):
             try:
                 return self.backend.record(self.scope, batch)
             except BackendUnavailable as error:

@@ -22,7 +22,7 @@ _MIGRATIONS = (
             id INTEGER PRIMARY KEY AUTOINCREMENT, destination TEXT NOT NULL, scope TEXT NOT NULL,
             service TEXT NOT NULL, turns INTEGER NOT NULL, queued_at REAL NOT NULL,
             refusal TEXT, batch TEXT)""",
-        "CREATE INDEX queue_order ON queue (destination, scope, id) WHERE refusal IS NULL",
+        "CREATE INDEX queue_order ON queue (destination, scope, id)",
         """CREATE TABLE leases (
             destination TEXT NOT NULL, scope TEXT NOT NULL, holder TEXT NOT NULL,
             until REAL NOT NULL, PRIMARY KEY (destination, scope))""",
@@ -112,6 +112,11 @@ class Outbox:
             row = db.execute(f"{query} LIMIT 1", self._key(scope)).fetchone()
         return (row[0], _load(row[1])) if row else None
 
+    def holding(self, scope: Scope, id: str) -> list[Batch]:
+        """Return, oldest first, the user's batches in which that id occurs."""
+        with self.file.read() as db:
+            return [_load(stored) for _, stored in self._holding(db, scope, id)]
+
     def delivered(self, entry: int, batch: Batch) -> None:
         with self.file.write() as db:
             db.execute("DELETE FROM queue WHERE id = ?", (entry,))
@@ -144,8 +149,7 @@ class Outbox:
         with self.file.write() as db:
             # Even if it was delivered, its text may linger in free pages.
             self.file.owe_scrub(db)
-            query = f"SELECT id, batch FROM queue WHERE {_MINE} AND instr(batch, ?)"
-            for entry, stored in db.execute(query, (*self._key(scope), _json(turn_id))).fetchall():
+            for entry, stored in self._holding(db, scope, turn_id):
                 batch = _load(stored)
                 rest = tuple(turn for turn in batch.turns if turn.id != turn_id)
                 if rest != batch.turns and conversation_id in (None, batch.conversation_id):
@@ -184,6 +188,10 @@ class Outbox:
     def release(self, holder: str) -> None:
         with self.file.write() as db:
             db.execute("DELETE FROM leases WHERE holder = ?", (holder,))
+
+    def _holding(self, db: sqlite3.Connection, scope: Scope, id: str) -> list[tuple[int, str]]:
+        query = f"SELECT id, batch FROM queue WHERE {_MINE} AND instr(batch, ?) ORDER BY id"
+        return db.execute(query, (*self._key(scope), _json(id))).fetchall()
 
     def _key(self, scope: Scope) -> tuple[str, str]:
         return self._destination, scope.key

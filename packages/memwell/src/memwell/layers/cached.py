@@ -1,7 +1,9 @@
 """The layers, each kept in RAM until the user's rows change under it."""
 
 from integrations_common.types import Compaction, Persona, Scene
+from memwell.layers.compaction import Digest
 from memwell.layers.persona import persona
+from memwell.layers.scenes import scenes, topics
 from memwell.store import summaries, users
 from memwell.store.database import Database
 from memwell.views import Views
@@ -22,8 +24,6 @@ class Layers:
             return self._views.derived(owner, "persona", stamp, lambda: persona(tx, owner))
 
     def scenes(self, owner: str) -> list[Scene]:
-        from memwell.layers.scenes import scenes, topics
-
         with self._db.read() as tx:
             if not (user := users.find(tx, owner)):
                 return []
@@ -38,8 +38,6 @@ class Layers:
             return list(self._views.derived(owner, "scenes", (user.epoch, user.seq), make, nbytes))
 
     def compaction(self, owner: str, conversation_id: str, budget: int, keep: int) -> Compaction:
-        from memwell.layers.compaction import Digest
-
         with self._db.read() as tx:
             if not (user := users.find(tx, owner)):
                 return Compaction()

@@ -1,0 +1,16 @@
+# Every package against whatever version of its framework is out today.
+name: weekly
+
+on:
+  schedule:
+    - cron: "17 5 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  latest:
+    uses: ./.github/workflows/sessions.yml
+    with:
+      plan: latest

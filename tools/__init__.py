@@ -1,0 +1,1 @@
+"""The logic behind the nox sessions and the workflows."""
