@@ -1,0 +1,31 @@
+"""`memwell mcp`."""
+
+import logging
+
+import click
+
+from integrations_common import Memory
+from memwell.cli.extras import needs_extra
+from memwell.cli.options import Target, target_options
+
+_SEARCH_SECONDS = 10.0  # a tool call may take longer than a recall before each prompt
+
+
+@click.command("mcp")
+@target_options
+@click.option("--verbose", "-v", is_flag=True, help="Log each message, on stderr.")
+def command(target: Target, verbose: bool) -> None:
+    """Serve one user's memory to an MCP client, over stdin and stdout."""
+    with needs_extra("mcp"):
+        from memwell.mcp_server import create_server
+
+    # Before the SDK's own set-up, which then leaves logging alone.
+    logging.basicConfig(level=logging.DEBUG if verbose else logging.WARNING)
+    memory = Memory(
+        target.user_id,
+        target.url,
+        tenant_id=target.tenant,
+        on_error="raise",
+        recall_timeout=_SEARCH_SECONDS,
+    )
+    create_server(memory).run("stdio")

@@ -1,0 +1,152 @@
+"""The whole contract, under `/v1`."""
+
+import itertools
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from starlette.responses import StreamingResponse
+
+from integrations_common import Memory, faults
+from integrations_common.backends import wire
+from integrations_common.context import compose
+from integrations_common.errors import DeadlineExceeded
+from integrations_common.types import Batch, Entry, Query, Recollection
+from memwell.server.routes import Routes, shortened
+
+_EXPORT_LINES = 20  # to a chunk; each chunk costs a trip to a thread
+
+routes = Routes("Memory", lambda _, body: (body.user_id, body.tenant_id))
+
+
+class JsonLines(StreamingResponse):
+    media_type = "application/x-ndjson"
+
+
+@routes.post("/v1/record")
+def record(memory: Memory, body: wire.Record) -> wire.Added:
+    """Store turns, all or none. The reply means that they are durable; a replay adds nothing."""
+    received = body.received or datetime.now(UTC)
+    batch = Batch(body.conversation_id, tuple(body.turns), received, body.facts_only)
+    return wire.Added(added=memory.receive(batch))
+
+
+@routes.post("/v1/recall")
+def recall(memory: Memory, body: wire.Recall) -> wire.Hits:
+    """Find what bears on a query, best first."""
+    return wire.Hits(hits=list(_answer(memory, body, standing=False).hits))
+
+
+@routes.post("/v1/recollect")
+def recollect(memory: Memory, body: wire.Recall) -> wire.Recollected:
+    """Get the standing facts and the hits together."""
+    found = _answer(memory, body, standing=True)
+    return wire.Recollected(standing=list(found.standing), hits=list(found.hits))
+
+
+@routes.post("/v1/context")
+def context(memory: Memory, body: wire.Context) -> wire.Block:
+    """Get one escaped, dated block for a prompt. It is empty if there is nothing to say."""
+    found = _answer(memory, body, standing=True)
+    return wire.Block(context=compose(found, shortened(body.query), body.budget))
+
+
+@routes.post("/v1/flush")
+def flush(memory: Memory, body: wire.Flush) -> wire.Flushed:
+    """Wait until earlier writes are searchable and distilled. Ask again while it says false."""
+    try:
+        memory.flush(min(body.timeout, wire.LONGEST_WAIT))
+    except DeadlineExceeded:
+        return wire.Flushed(flushed=False)
+    return wire.Flushed(flushed=True)
+
+
+@routes.post("/v1/pending")
+def pending(memory: Memory, body: wire.Request) -> wire.Pending:
+    """Count the turns that background work has not finished."""
+    return wire.Pending(pending=memory.backend.pending(memory.scope))
+
+
+@routes.post("/v1/facts")
+def facts(memory: Memory, body: wire.ListFacts) -> wire.Facts:
+    """List all facts, oldest first."""
+    return wire.Facts(facts=memory.facts(include_superseded=body.include_superseded))
+
+
+@routes.post("/v1/history")
+def history(memory: Memory, body: wire.ReadConversation) -> wire.Turns:
+    """List all of a conversation's turns, in order."""
+    return wire.Turns(turns=memory.history(body.conversation_id))
+
+
+@routes.post("/v1/conversations")
+def conversations(memory: Memory, body: wire.Request) -> wire.Conversations:
+    """List all conversations."""
+    return wire.Conversations(conversations=memory.conversations())
+
+
+@routes.post("/v1/persona")
+def persona(memory: Memory, body: wire.Request) -> wire.Facts:
+    """Get the short standing profile, most important first."""
+    return wire.Facts(facts=list(memory.persona().facts))
+
+
+@routes.post("/v1/scenes")
+def scenes(memory: Memory, body: wire.Request) -> wire.Scenes:
+    """List facts and turns by topic, the most recent first."""
+    return wire.Scenes(scenes=memory.scenes())
+
+
+@routes.post("/v1/compaction")
+def compaction(memory: Memory, body: wire.Compact) -> wire.Compacted:
+    """Get a conversation's older turns in brief, and the turns after them."""
+    found = memory.compaction(body.conversation_id, body.budget, keep=body.keep)
+    return wire.Compacted(text=found.text, covered=found.covered, recent=list(found.recent))
+
+
+@routes.post("/v1/remember")
+def remember(memory: Memory, body: wire.Remember) -> wire.Remembered:
+    """Store a text as a fact."""
+    fact = memory.remember(body.text, body.speaker, at=body.at, metadata=body.metadata)
+    return wire.Remembered(fact=fact)
+
+
+@routes.post("/v1/forget")
+def forget(memory: Memory, body: wire.Forget) -> wire.Forgotten:
+    """Delete a fact or a turn with all that came of it, and say whether there was one."""
+    return wire.Forgotten(forgotten=memory.forget(body.id, body.conversation_id))
+
+
+@routes.post("/v1/erase")
+def erase(memory: Memory, body: wire.Request) -> wire.Erased:
+    """Delete all of the user's memory. Their tokens stay valid."""
+    memory.erase()
+    return wire.Erased(erased=True)
+
+
+@routes.post("/v1/export")
+def export(memory: Memory, body: wire.Request) -> JsonLines:
+    """Stream all that is kept, one `{"entry": ...}` a line, and last `{"done": true}`."""
+    return JsonLines(_lines(memory.export()))
+
+
+@routes.post("/v1/restore")
+def restore(memory: Memory, body: wire.Restore) -> wire.Added:
+    """Store an export's entries as they were. Those that are already there add nothing."""
+    return wire.Added(added=memory.restore(body.entries))
+
+
+def _answer(memory: Memory, body: wire.Recall, *, standing: bool) -> Recollection:
+    memory.recall_timeout = min(body.timeout, wire.LONGEST_WAIT)
+    query = Query(body.query, body.limit, body.conversation_id, frozenset(body.exclude))
+    return memory.answer(query, standing=standing)
+
+
+def _lines(entries: Iterator[Entry]) -> Iterator[str]:
+    # The status is already sent, so a failure can only show as the lack of the last line.
+    with faults.guard("An export"):
+        while some := list(itertools.islice(entries, _EXPORT_LINES)):
+            yield "".join(
+                f"{wire.ExportLine(entry=entry).model_dump_json(exclude={'done'})}\n"
+                for entry in some
+            )
+        yield '{"done":true}\n'

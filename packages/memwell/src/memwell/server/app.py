@@ -1,0 +1,63 @@
+"""Putting the server together."""
+
+from collections.abc import Collection
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from memwell.engine import Engine
+from memwell.server import api, inspector, pages, status
+from memwell.server.access import Access
+from memwell.server.failures import reply_to
+from memwell.server.gateway import routes as gateway
+from memwell.server.guard import Guard
+from memwell.server.metrics import Metrics
+from memwell.server.routes import SCHEMAS
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Add what FastAPI cannot see: our routes check tokens and read bodies themselves."""
+        spec = super().openapi()
+        if "securitySchemes" in spec["components"]:  # FastAPI kept the last one
+            return spec
+        bodies = [*api.routes.bodies(), *gateway.routes.bodies()]
+        _, found = models_json_schema([(b, "validation") for b in bodies], ref_template=SCHEMAS)
+        spec["components"]["schemas"] |= found["$defs"]
+        spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return spec
+
+
+def create_app(
+    engine: Engine, *, hosts: Collection[str] | None = LOOPBACK, redact: bool = True
+) -> FastAPI:
+    """Return the ASGI app. `hosts` are the names that it answers to; None allows any."""
+    # FastAPI's own docs pages run scripts from a CDN, which must not share the inspector's origin.
+    app = _App(
+        title="memwell",
+        summary="Long-term memory for agents.",
+        version=version("memwell"),
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={HTTPException: _refuse},
+    )
+    access, metrics = Access(engine, redact), Metrics()
+    api.routes.install(app, access)
+    gateway.routes.install(app, access)
+    status.install(app, access, metrics)
+    inspector.install(app, access)
+    pages.install(app)
+    metrics.routes.update(getattr(route, "path", "") for route in app.routes)
+    app.add_middleware(Guard, hosts=hosts, metrics=metrics)
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    return reply_to(error)

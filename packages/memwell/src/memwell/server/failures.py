@@ -1,0 +1,54 @@
+"""Turning errors into replies."""
+
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response
+
+from integrations_common import errors, faults
+from integrations_common.backends import wire
+from integrations_common.intake import storable
+
+_NAMES = {400: "InvalidInput", 401: "NotAuthorized", 403: "NotAuthorized", 413: "InvalidInput"}
+# The cause itself may name a file or a database, so only the server's log has it.
+_OUTAGES: tuple[tuple[type[Exception], str], ...] = (
+    (errors.Deferred, "The server's embedding model is not ready yet."),
+    (errors.DeadlineExceeded, "The server ran out of time."),
+    (errors.BackendUnavailable, "The server cannot use its store right now."),
+)
+_SHOWN_MISTAKES = 3
+
+
+def explain(error: Exception) -> tuple[int, wire.Failure]:
+    """Return the status and the words for an error, and log it if it is not the caller's fault."""
+    status, kind, message = _classify(error)
+    if status >= 500:
+        faults.report("A request failed", error)
+    return status, wire.Failure(error=storable(message), type=kind)
+
+
+def reply_to(error: Exception) -> Response:
+    status, failure = explain(error)
+    headers = error.headers if isinstance(error, HTTPException) else None
+    return JSONResponse(failure.model_dump(), status, headers)
+
+
+def _classify(error: Exception) -> tuple[int, str, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, _NAMES.get(error.status_code, "BackendError"), error.detail
+    if isinstance(error, errors.InvalidInput):
+        return 400, "InvalidInput", str(error)
+    if isinstance(error, errors.Unsupported):
+        return 501, "Unsupported", str(error)
+    for kind, message in _OUTAGES:
+        if isinstance(error, kind):
+            return 503, kind.__name__, f"{message} Try again; its log has the cause."
+    return 500, "BackendUnavailable", "The server failed. Its log has the cause."
+
+
+def mistakes_in(error: ValidationError) -> str:
+    """Name the first few wrong fields, without quoting what they held."""
+    found = error.errors(include_url=False, include_context=False, include_input=False)
+    return "; ".join(
+        f"{'.'.join(map(str, each['loc']))[:100] or 'The body'}: {each['msg'][:200]}"
+        for each in found[:_SHOWN_MISTAKES]
+    )

@@ -1,0 +1,119 @@
+"""Serving plain functions of a `Memory` and a request body.
+
+The token, the JSON, the work and the reply take one trip to a thread together. FastAPI's own way
+takes three, and parses a body before it knows who sent it.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, get_type_hints
+
+from fastapi import FastAPI
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from integrations_common import Memory
+from integrations_common.backends import wire
+from integrations_common.errors import InvalidInput
+from integrations_common.intake import admit_query
+from integrations_common.threads import threaded
+from integrations_common.types import Query
+from memwell.server.access import Access, bearer_digest
+from memwell.server.failures import mistakes_in
+from memwell.store.tokens import Token
+
+Handler = TypeVar("Handler", bound=Callable[[Memory, Any], BaseModel | Response])
+
+SCHEMAS = "#/components/schemas/{model}"
+BEARER: dict[str, Any] = {"security": [{"token": []}]}
+FAILURES: dict[int | str, dict[str, Any]] = {
+    status: {"model": wire.Failure, "description": meaning}
+    for status, meaning in {
+        400: "The request is malformed or past a limit. Nothing was stored.",
+        401: "The token is missing, unknown or revoked.",
+        403: "The token is another user's, or the request came from another origin.",
+        413: "The body is over 16 MB.",
+        503: "The store is unavailable. Safe to retry.",
+    }.items()
+}
+_SMALL_BODY = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Routes:
+    """A group of POST routes. `whose` gives the user and tenant that a body names."""
+
+    tag: str
+    whose: Callable[[Token, Any], tuple[str | None, str | None]]
+    handlers: dict[str, Callable[[Memory, Any], BaseModel | Response]] = field(default_factory=dict)
+
+    def post(self, path: str) -> Callable[[Handler], Handler]:
+        """Serve `handler(memory, body)`. Its annotations and docstring make the API docs."""
+
+        def register(handler: Handler) -> Handler:
+            self.handlers[path] = handler
+            return handler
+
+        return register
+
+    def bodies(self) -> list[type[BaseModel]]:
+        return [get_type_hints(handler)["body"] for handler in self.handlers.values()]
+
+    def install(self, app: FastAPI, access: Access) -> None:
+        for (path, handler), model in zip(self.handlers.items(), self.bodies(), strict=True):
+            reply = get_type_hints(handler)["return"]
+            content = {
+                "application/json": {"schema": {"$ref": SCHEMAS.format(model=model.__name__)}}
+            }
+            app.post(
+                path,
+                name=handler.__name__,
+                operation_id=handler.__name__,
+                description=handler.__doc__,
+                tags=[self.tag],
+                response_model=reply if issubclass(reply, BaseModel) else None,
+                response_class=reply
+                if issubclass(reply, Response)
+                else app.router.default_response_class,
+                responses=FAILURES,
+                openapi_extra=BEARER | {"requestBody": {"required": True, "content": content}},
+            )(self._endpoint(access, handler, model))
+
+    def _endpoint(
+        self, access: Access, handler: Callable[[Memory, Any], Any], model: type[BaseModel]
+    ) -> Callable[..., Any]:
+        @threaded
+        def answer(digest: str, content: bytes) -> Response:
+            token = access.token(digest)
+            body = _parse(model, content)
+            reply = handler(access.memory(token, *self.whose(token, body)), body)
+            if isinstance(reply, Response):
+                return reply
+            text = reply.model_dump_json(include=reply.model_fields_set)
+            return Response(text, media_type="application/json")
+
+        async def endpoint(request: Request) -> Response:
+            digest = bearer_digest(request)
+            size = request.headers.get("content-length")
+            if size is None or int(size) > _SMALL_BODY:  # a stranger's large body is never read
+                await threaded(access.token)(digest)
+            return await answer(digest, await request.body())
+
+        return endpoint
+
+
+def shortened(query: str) -> str:
+    """Cut a query as `Memory` does, before it is used to pick excerpts."""
+    return admit_query(Query(query), redacting=False).text
+
+
+def _parse(model: type[BaseModel], content: bytes) -> BaseModel:
+    try:
+        # Not pydantic's parser: it refuses half an emoji, which JavaScript sends and we can store.
+        return model.model_validate(json.loads(content or b"{}"))
+    except ValidationError as error:
+        raise InvalidInput(mistakes_in(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"The body is not valid JSON: {error}") from None
