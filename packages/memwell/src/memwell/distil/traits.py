@@ -1,17 +1,77 @@
-"""What is stored with a fact so that it can be related to others without the model."""
+"""What is stored with a fact, so that it can be related to others without the model.
+
+Topics and words are stored as hashes of their names, so that traits outlive a refit.
+"""
+
+import struct
+from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
+from memwell.distil.networks import Judgement, Weights
+from memwell.distil.outline import Outline
 from memwell.models.minilm import Floats, MiniLM, unit
 
-_VERSION = b"\x01"
+_VERSION = 2
+_TOPICS = 3
+_STEMS = 12
+# Version, vector, forms, topics and their chances, hash of the gist. The stems' hashes follow.
+_FIXED = struct.Struct(f"<B{MiniLM.dimensions}s3B{_TOPICS}H{_TOPICS}BHI")
+_LIKELY = 0.15
 
 
-def pack(vector: Floats) -> bytes:
-    scaled = vector * (127 / max(float(np.abs(vector).max()), 1e-9))
-    return _VERSION + np.rint(scaled).astype(np.int8).tobytes()
+class Traits(NamedTuple):
+    vector: bytes
+    """int8, at any scale."""
+    forms: tuple[float, ...]
+    topics: dict[int, float]
+    """The likeliest, first to last."""
+    person: int
+    gist: int
+    """Equal for restatements."""
+    stems: tuple[int, ...]
+
+    def slots(self) -> list[int]:
+        """Return a number for each likely topic of this person's."""
+        return [self.person << 16 | topic for topic, p in self.topics.items() if p >= _LIKELY]
+
+
+def pack(weights: Weights, vector: Floats, judgement: Judgement, outline: Outline) -> bytes:
+    scaled = np.rint(vector * (127 / max(float(np.abs(vector).max()), 1e-9))).astype(np.int8)
+    topics = np.argsort(-judgement.topics)[:_TOPICS]
+    stems = [_hash(stem) for stem in dict.fromkeys(outline.stems)][:_STEMS]
+    fixed = _FIXED.pack(
+        _VERSION,
+        scaled.tobytes(),
+        *(round(255 * p) for p in judgement.forms.tolist()),
+        *(_hash(name) & 0xFFFF for name in weights["topics"][topics].tolist()),
+        *(round(255 * p) for p in judgement.topics[topics].tolist()),
+        _hash(" ".join(sorted(outline.relatives - {"@boss"}))) & 0xFFFF,
+        _hash(" ".join(sorted(set(outline.stems)))),
+    )
+    return fixed + struct.pack(f"<{len(stems)}I", *stems)
+
+
+def unpack(traits: bytes) -> Traits:
+    if len(traits) < _FIXED.size or traits[0] != _VERSION:
+        raise ValueError("This fact was stored by another version of memwell. Upgrade memwell.")
+    _, vector, *numbers, person, gist = _FIXED.unpack_from(traits)
+    forms, topics, chances = numbers[:3], numbers[3:-_TOPICS], numbers[-_TOPICS:]
+    return Traits(
+        vector,
+        tuple(p / 255 for p in forms),
+        {topic: p / 255 for topic, p in zip(topics, chances, strict=True)},
+        person,
+        gist,
+        struct.unpack_from(f"<{(len(traits) - _FIXED.size) // 4}I", traits, _FIXED.size),
+    )
 
 
 def vector_of(traits: bytes) -> Floats:
     """Return the fact's unit vector."""
     return unit(np.frombuffer(traits, np.int8, MiniLM.dimensions, 1).astype(np.float32))
+
+
+def _hash(name: str) -> int:
+    return crc32(name.encode(errors="replace"))

@@ -1,13 +1,25 @@
-"""Whether a fact repeats an older one, ends it, or holds beside it."""
+"""Whether a fact repeats an older one, ends it, or holds beside it.
 
-import re
+Losing a true fact is the worst mistake, so a few firm limits stand around the fitted network.
+"""
+
 from enum import Enum
+from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
+from memwell.distil.candidates import Candidates
+from memwell.distil.evidence import CHANGE_CUES, evidence, profile
+from memwell.distil.networks import fitted, odds_of_ending
+from memwell.distil.outline import Outline
+from memwell.distil.restatement import same_sense, same_words
 
-from memwell.distil.traits import vector_of
-from memwell.models.minilm import MiniLM
+__all__ = ["Candidates", "Claim", "Relation", "relate"]
+
+_SURE = 0.9
+"""The log odds from which a fact ends another."""
+
+# A new fact is compared with each of its candidates in turn.
+_profile = lru_cache(maxsize=128)(profile)
 
 
 class Claim(NamedTuple):
@@ -22,24 +34,29 @@ class Relation(Enum):
 
 
 def relate(older: Claim, newer: Claim) -> Relation:
-    old, new = (re.findall(r"\w+", claim.text.casefold()) for claim in (older, newer))
-    if old == new:
+    """Relate two facts of one speaker, given in the order of their dates."""
+    old, new = _profile(*older), _profile(*newer)
+    if old.traits.gist == new.traits.gist and same_words(older.text, newer.text):
         return Relation.SAME
-    moved = "live" in old and "moved" in new
-    return Relation.ENDS if moved else Relation.BOTH
+    length = max(len(older.text), len(newer.text))
+    if same_sense(old.wording, new.wording, float(old.vector @ new.vector), length):
+        return Relation.SAME
+    if may_end(old.outline, new.outline) and odds_of_ending(fitted(), evidence(old, new)) > _SURE:
+        return Relation.ENDS
+    return Relation.BOTH
 
 
-class Candidates:
-    def __init__(self) -> None:
-        self._keys: list[int] = []
-        self._rows = np.zeros((16, MiniLM.dimensions), np.float32)
+def may_end(old: Outline, new: Outline) -> bool:
+    other_person = old.relatives and new.relatives and not old.relatives & new.relatives
+    return not (old.compound or other_person or _other_item(old, new))
 
-    def add(self, key: int, traits: bytes) -> None:
-        if len(self._keys) == len(self._rows):
-            self._rows = np.concatenate([self._rows, np.zeros_like(self._rows)])
-        self._rows[len(self._keys)] = vector_of(traits)
-        self._keys.append(key)
 
-    def near(self, traits: bytes) -> list[int]:
-        scores = self._rows[: len(self._keys)] @ vector_of(traits)
-        return [self._keys[row] for row in np.argsort(-scores)[:8]]
+def _other_item(old: Outline, new: Outline) -> bool:
+    """Whether numbers tell them apart: "locker 17" and "locker 18", but not "now on Node 22"."""
+    gone, come = old.labels - new.labels, new.labels - old.labels
+    if not (gone and come):
+        return False
+    announced = (new.cues - old.cues) & CHANGE_CUES
+    return not announced or bool(
+        gone & (old.subject | set(old.stems[:2])) and come & set(new.stems[:2])
+    )

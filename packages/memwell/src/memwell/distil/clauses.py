@@ -1,0 +1,42 @@
+"""Where a sentence may be cut into statements that stand by themselves."""
+
+import re
+
+from memwell.distil.outline import SPEAKER, VERBS
+from memwell.distil.sentences import Span, trimmed
+from memwell.distil.words import LONGEST, wording
+
+_JOINT = re.compile(r"[,;]?\s(?:and|und|et|y|e|en|и)\s|[,;]\s|[，；](?=我)")
+# What follows these depends on them: "when I ask for code, I mean Python".
+_SUBORDINATE = frozenset(["if", "ask", "text", "you"])
+_LEANING = frozenset(["it", "that", "there", "this", "them", "him", "her", "one"])
+
+
+def clauses(text: str, start: int, end: int) -> list[Span]:
+    """Cut where the speaker starts afresh: "I live in Porto | and | I work at Acme"."""
+    spans = []
+    if end - start <= LONGEST:
+        for joint in _JOINT.finditer(text, start, end):
+            if _stand_apart(text[start : joint.start()], joint[0], text[joint.end() : end]):
+                spans.append(trimmed(text, start, joint.start()))
+                start = joint.end()
+    return [*spans, trimmed(text, start, end)]
+
+
+def _stand_apart(left: str, joint: str, right: str) -> bool:
+    after = wording(right).words
+    if len(after) < 3 or not (SPEAKER | VERBS).intersection(after[0].cues):
+        return False
+    before = wording(left)
+    if len(before.words) < 2 or before.cues & _SUBORDINATE:
+        return False
+    if _LEANING.intersection(word.text for word in after):
+        return False
+    first = before.words[0].cues
+    if not SPEAKER.intersection(after[0].cues):
+        # Only "I" goes without saying: alone, "works at Acme" would not be about the sister.
+        return "i" in first and "and" in joint and "be" not in after[0].cues
+    # "My wife and I" is one subject, and "my wife and my son" may be one object.
+    states = "i" in first or any(VERBS.intersection(word.cues) for word in before.words)
+    resumes = "my" not in after[0].cues or any(VERBS.intersection(word.cues) for word in after)
+    return states and resumes

@@ -1,0 +1,79 @@
+"""The two small fitted networks: one judges a sentence, the other a pair of facts.
+
+`training/facts/fit.py` makes their weights.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from memwell.distil.grams import Grams
+from memwell.models.minilm import Floats, unit
+
+Weights = Mapping[str, npt.NDArray[Any]]
+
+CATEGORIES = ("identity", "people", "work", "preference", "instruction")
+FRAMES = ("plain", "opens", "closes")
+FORMS = ("state", "change", "several")
+HEAD_STARTS = np.cumsum([0, 2, len(CATEGORIES), len(FRAMES), len(FORMS)])
+"""Where each group of outputs starts, in the order of `Judgement`. Topics take the rest."""
+
+
+class Judgement(NamedTuple):
+    """Probabilities for one sentence."""
+
+    lasting: float
+    categories: Floats
+    frames: Floats
+    """Whether it opens or closes text that the user does not assert: a draft, a role play."""
+    forms: Floats
+    """Whether it gives the one current value, reports a change, or is one of several that hold."""
+    topics: Floats
+
+
+@cache
+def fitted() -> Weights:
+    with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as arrays:
+        return dict(arrays)
+
+
+def meaning(tokens: Floats) -> Floats:
+    """Pool token vectors. The first word's tells an order or a question from a statement."""
+    return np.concatenate([unit(tokens.mean(axis=0)), unit(tokens[1])])
+
+
+def chances(logits: Floats) -> Floats:
+    """Turn each group of outputs into probabilities, for one row or many."""
+    raised = np.exp(np.clip(logits, -40, 40))
+    totals = np.add.reduceat(raised, HEAD_STARTS, axis=-1)
+    sizes = np.diff(HEAD_STARTS, append=logits.shape[-1])
+    shares: Floats = raised / np.repeat(totals, sizes, axis=-1)
+    return shares
+
+
+def judge(weights: Weights, grams: Grams, sense: Floats | None) -> Judgement:
+    """Judge a sentence by its n-grams and, if it is given, by its `meaning`."""
+    buckets, values = grams
+    spelling = values @ weights["grams"][buckets].astype(np.float32)
+    hidden = spelling @ weights["spelling"] + weights["hidden_bias"]
+    if sense is not None:
+        hidden += sense @ weights["meaning"]
+    shares = chances(np.maximum(hidden, 0) @ weights["output"] + weights["output_bias"])
+    _, category, frame, form, topic = HEAD_STARTS
+    return Judgement(
+        float(shares[1]),
+        shares[category:frame],
+        shares[frame:form],
+        shares[form:topic],
+        shares[topic:],
+    )
+
+
+def odds_of_ending(weights: Weights, evidence: Floats) -> float:
+    """Return the log odds that the newer fact of a pair ends the older."""
+    hidden = np.maximum(evidence @ weights["pair_hidden"] + weights["pair_hidden_bias"], 0)
+    return float(hidden @ weights["pair_output"] + weights["pair_output_bias"])
