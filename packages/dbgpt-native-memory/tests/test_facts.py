@@ -1,0 +1,88 @@
+import asyncio
+
+import pytest
+from dbgpt.agent import AgentMessage
+from scripted import answer, echoes, files_with
+
+from dbgpt_native_memory import erase_conversation, user_memory
+from integrations_common import Backend, ConfigurationError, Hit
+
+SAID = "I am allergic to walnuts. Which branch sold least?"
+ANA = {"user_id": "ana", "recall_timeout": 60}
+
+
+def facts(**options):
+    memory = user_memory("ana", **options)
+    memory.flush(60)
+    return [fact.text for fact in memory.facts()]
+
+
+def test_only_what_the_user_stated_crosses_conversations(turn):
+    turn(SAID, *echoes("I live in Zamora."), answer("I am a dentist."), **ANA)
+    assert facts() == ["I am allergic to walnuts."]
+    prompt = turn("Which branch sold least? Any allergy?", conversation="c2", **ANA)[1].prompts[0]
+    assert "walnuts" in prompt
+    assert "Zamora" not in prompt and "dentist" not in prompt
+
+
+@pytest.mark.parametrize("who", [{}, {"user_id": "bob"}, {**ANA, "tenant_id": "acme"}])
+def test_nobody_else_gets_the_facts(turn, who):
+    turn(SAID, **ANA)
+    assert facts()
+    assert "walnuts" not in turn("Any allergy?", conversation="c2", **who)[1].prompts[0]
+
+
+def test_another_user_cannot_open_the_conversation_until_it_is_erased(turn, build):
+    turn(SAID, **ANA)
+    with pytest.raises(ConfigurationError, match="belongs to another user"):
+        build(user_id="bob")
+    erase_conversation("c1")
+    assert "walnuts" not in turn("Any allergy?", user_id="bob")[1].prompts[0]
+    assert facts(), "facts are the user's, and outlive the conversation"
+
+
+def test_another_agents_words_are_not_the_users(build):
+    agent, manager = build(**ANA)[0], build(conversation="team")[0]
+    assert asyncio.run(agent.generate_reply(AgentMessage(content=SAID), sender=manager)).success
+    assert facts() == []
+
+
+def test_the_legacy_memory_keeps_and_shows_no_facts(turn, monkeypatch):
+    user_memory("ana").remember("I keep bees.")
+    monkeypatch.setenv("MEMWELL_USE_NATIVE_DBGPT_MEMORY", "0")
+    assert "bees" not in turn(SAID, **ANA)[1].prompts[0]
+    assert facts() == ["I keep bees."]
+
+
+class KeepsWholeTurns(Backend):
+    """A hosted service, with no facts-only mode."""
+
+    name = destination = "whole turns"
+
+    def __init__(self):
+        self.texts = []
+
+    def record(self, scope, batch):
+        self.texts += [turn.text for turn in batch.turns]
+        return len(batch.turns)
+
+    def recall(self, scope, query, deadline):
+        return [Hit(text, "turn", text, 0.9) for text in self.texts]
+
+
+def test_a_service_that_keeps_whole_turns_is_sent_facts_alone(turn, root, private_home):
+    service = KeepsWholeTurns()
+    for said in (SAID, "Thanks.", "I live in Porto.", "I moved to Ghent.", "I live in Porto."):
+        turn(said, backend=service, **ANA)
+    user_memory("ana", service).flush(60)
+    assert service.texts == [
+        "I am allergic to walnuts.",
+        "I live in Porto.",
+        "I moved to Ghent.",
+        "I live in Porto.",
+    ]
+    _, llm = turn("Any allergy?", conversation="c2", backend=service, **ANA)
+    assert "walnuts" in llm.prompts[0]
+    assert not files_with(root / "meta", "walnuts")[1:], "only c1's own messages hold it"
+    assert (root / "meta/memwell-outbox.db").is_file()
+    assert not list(private_home.iterdir())
