@@ -59,6 +59,13 @@ class Cluster:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def new_schema(self):
+        """Far quicker than a new database."""
+        name = f"test{next(self._names)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{self._url('postgres')}?options=-csearch_path%3D{name}"
+
     def tool(self, name, *arguments):
         """Run a client program such as `psql` or `pg_dump`, and return what it prints."""
         command = [self._bin / name, *arguments]

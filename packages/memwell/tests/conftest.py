@@ -28,7 +28,7 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    return postgres.new_database()
+    return postgres.new_schema()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

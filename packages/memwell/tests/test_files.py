@@ -138,7 +138,8 @@ def test_a_migration_applies_whole_or_not_at_all(sqlite_url, monkeypatch):
     assert texts(open_memory(sqlite_url).history("c1")) == ["Hello"]
 
 
-def test_postgres_keeps_to_its_schema_and_refuses_a_newer_one(postgres_url):
+def test_postgres_keeps_to_its_schema_and_refuses_a_newer_one(postgres):
+    postgres_url = postgres.new_database()
     with psycopg.connect(postgres_url, autocommit=True) as connection:
         connection.execute("CREATE TABLE users (name TEXT)")
         say(open_memory(postgres_url), "Hello")
@@ -147,7 +148,8 @@ def test_postgres_keeps_to_its_schema_and_refuses_a_newer_one(postgres_url):
     refused(postgres_url, "newer version")
 
 
-def test_a_postgres_error_names_the_cause_and_not_the_password(postgres_url):
+def test_a_postgres_error_names_the_cause_and_not_the_password(postgres):
+    url = f"postgresql://memwell:hunter22@127.0.0.1:{postgres.port}/missing"
     with pytest.raises(ConfigurationError, match="does not exist") as raised:
-        Memory("u1", postgres_url.replace("memwell@", "memwell:hunter22@") + "_missing")
+        Memory("u1", url)
     assert "hunter22" not in str(raised.value)

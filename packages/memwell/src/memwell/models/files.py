@@ -1,5 +1,6 @@
 """Finding the model's files: in a folder, in the hub's cache, or by download."""
 
+import os
 from pathlib import Path
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -17,8 +18,14 @@ def cached_folder(cache: Path | None = None) -> Path:
     return Path(cache or HF_HUB_CACHE) / models / "snapshots" / REVISION
 
 
+def sizes(folder: Path) -> list[int | None]:
+    """Return each file's size, or None where it cannot be read."""
+    places = (folder / name for name in FILES)
+    return [place.stat().st_size if os.access(place, os.R_OK) else None for place in places]
+
+
 def missing(folder: Path) -> list[str]:
-    return [name for name in FILES if not (folder / name).is_file()]
+    return [name for name, size in zip(FILES, sizes(folder), strict=True) if size is None]
 
 
 def download(cache: Path | None = None) -> None:

@@ -45,7 +45,8 @@ class ModelLoader(ForkAware):
         self._idle = threading.Event()
         self._idle.set()
         self._started = -_RETRY_SECONDS
-        self._downloading = self._waited = self._absent = False
+        self._tried: list[int | None] = []
+        self._downloading = self._waited = False
         self.problem = "it is still loading"
 
     @property
@@ -53,13 +54,13 @@ class ModelLoader(ForkAware):
         return self._model is not None
 
     def start(self) -> None:
-        """Begin loading unless that is done, under way, or failed a moment ago."""
+        """Begin loading unless that is done, under way, or just failed on these files."""
         with self._lock:
             if self._model or not self._idle.is_set():
                 return
-            arrived = self._absent and not files.missing(self.folder)
-            if arrived or time.monotonic() > self._started + _RETRY_SECONDS:
-                self._started = time.monotonic()
+            sizes = files.sizes(self.folder)
+            if sizes != self._tried or time.monotonic() > self._started + _RETRY_SECONDS:
+                self._started, self._tried = time.monotonic(), sizes
                 self._idle.clear()
                 threading.Thread(target=self._load, name="memwell-model", daemon=True).start()
 
@@ -76,9 +77,10 @@ class ModelLoader(ForkAware):
 
     def require(self) -> MiniLM:
         """Wait for the model, or raise `Deferred`."""
-        if self._model is None:
-            self.start()
-            self._idle.wait(seconds_until(self._started + _DOWNLOAD_SECONDS))
+        for _ in range(2):  # a load under way may have begun before the files were all there
+            if self._model is None:
+                self.start()
+                self._idle.wait(seconds_until(self._started + _DOWNLOAD_SECONDS))
         if self._model is None:
             self._warn()
             raise Deferred(f"The embedding model is not ready: {self.problem}")
@@ -96,8 +98,7 @@ class ModelLoader(ForkAware):
 
     def _load(self) -> None:
         try:
-            self._absent = bool(files.missing(self.folder))
-            if self._absent:
+            if files.missing(self.folder):
                 self._fetch()
             with undisturbed:
                 self._model = MiniLM(*files.paths(self.folder))
@@ -112,4 +113,4 @@ class ModelLoader(ForkAware):
             raise FileNotFoundError(f"{self.folder} lacks {', '.join(files.missing(self.folder))}")
         self._downloading, self.problem = True, "it is still downloading"
         files.download(self._cache)
-        self._downloading = self._absent = False
+        self._downloading = False
