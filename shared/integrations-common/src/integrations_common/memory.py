@@ -390,9 +390,13 @@ def check_options(
 
 def _unseen(found: Recollection, query: Query, seen: list[Turn]) -> Recollection:
     texts = {turn.text for turn in seen}
+    # A turn with no id is known by its words. Not the question: "do I like jazz" holds a fact's.
+    earlier = "\n".join(turn.text for turn in seen[:-1] if turn.id is None)
 
     def is_new(memory: Hit | Fact) -> bool:
-        here = memory.conversation_id == query.conversation_id and memory.turn_id in query.exclude
+        here = memory.conversation_id == query.conversation_id and (
+            memory.turn_id in query.exclude or memory.text.strip("…") in earlier
+        )
         return not here and memory.text not in texts
 
     return Recollection(tuple(filter(is_new, found.standing)), tuple(filter(is_new, found.hits)))
