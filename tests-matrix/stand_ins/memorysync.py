@@ -45,6 +45,7 @@ class MemorySyncStandIn:
     def __init__(self):
         self.plan = "production"
         self.over_limit = False
+        self.latency = 0.0
         self.faults = {}
         self.requests = []
         self.rows = []
@@ -206,6 +207,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(route, headers, body, dict(parse_qsl(url.query)))
         fault = stand_in.faults.get(route)
         stand_in.requests.append(request)
+        stand_in._closing.wait(stand_in.latency)
         if fault == "hang":
             return stand_in._closing.wait()
         answer = fault if isinstance(fault, Answer) else stand_in.answer(request)

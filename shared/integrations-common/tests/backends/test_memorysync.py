@@ -1,5 +1,7 @@
+import re
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from memorysync import MemorySyncClient, RateLimitError
@@ -39,6 +41,14 @@ class TestConformance(BackendConformance):
     @pytest.fixture
     def backend(self, service):
         return service.url
+
+
+def test_the_documented_example_runs(service, monkeypatch, capsys):
+    page = (Path(__file__).parents[4] / "docs/backends/memorysync.md").read_text("utf-8")
+    monkeypatch.setenv("MEMORYSYNC_API_KEY", KEY)
+    monkeypatch.setenv("MEMORYSYNC_BASE_URL", service.base_url)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert f"user: {TEA}" in capsys.readouterr().out
 
 
 class TestTheVendorsClient:
