@@ -12,6 +12,7 @@ from histories import Conversation, History, Question, Turn, load
 
 FOLDS = 5
 UNRELATED, SMALL, LOGS, QUOTES = "unrelated", "small memories", "agent logs", "quotations"
+UNANSWERED = "personal questions with no answer"
 
 _DATA = Path(__file__).with_name("data")
 _SIZES = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5, 6, 8, 10, 14, 20, 28)
@@ -48,8 +49,13 @@ def everything(folder: Path) -> Iterator[Case]:
         # Notes on like subjects stand far apart in the file, so that a fold seldom holds two.
         own = notes[fold * len(notes) // FOLDS : (fold + 1) * len(notes) // FOLDS]
         for size in _SIZES * 2:
-            history = _small(rng.sample(own, size), rng)
-            asked = {SMALL: history.questions, UNRELATED: rng.sample(unrelated[fold::FOLDS], 4)}
+            shuffled = rng.sample(own, len(own))
+            history = _small(shuffled[:size], rng)
+            asked = {
+                SMALL: history.questions,
+                UNRELATED: rng.sample(unrelated[fold::FOLDS], 4),
+                UNANSWERED: [Question(rng.choice(note[1:]), frozenset()) for note in shuffled[-2:]],
+            }
             yield Case(fold, SMALL, history, asked)
 
 

@@ -16,6 +16,7 @@ from memwell.search.candidates import Candidates, gather
 from memwell.search.index import Index
 from memwell.search.terms import keywords
 
+HITS = 10
 NOISE = "noise"
 """An embedder that knows nothing. It teaches the order to trust keywords over a stranger."""
 SETUPS = ("model", "embedder", "keywords", NOISE)
@@ -87,4 +88,4 @@ def _ask(
     queries["embedder"] = copy.copy(queries["model"])
     queries["embedder"].tokens = None
     for setup, query in queries.items():
-        yield setup, gather(indexes[setup].entries, query, 10, ())
+        yield setup, gather(indexes[setup].entries, query, HITS, ())

@@ -12,6 +12,7 @@ Stored = dict[str, Any]
 
 _NETS, _UNITS = 3, 8
 _STEPS, _BATCH, _RATE, _DECAY = 600, 48, 0.02, 0.012
+_RIDGE = 0.01
 _SLACK = 2
 """Evidence is content to share the top with a few others: it need only be among the hits."""
 
@@ -66,19 +67,37 @@ def _descend(x: Floats, y: Floats, weights: Floats, seed: int) -> list[Floats]:
     return parts
 
 
-def logistic(names: Sequence[str], table: Floats, labels: Floats, weights: Floats) -> Stored:
-    """Fit a weighted sum to the log odds of the labels, by Newton's method."""
+def logistic(
+    names: Sequence[str],
+    table: Floats,
+    labels: Floats,
+    weights: Floats,
+    loss: float | None,
+    vectors: tuple[Floats, float] | None = None,
+) -> Stored:
+    """Fit a weighted sum to the log odds of the labels, by Newton's method.
+
+    With a `loss`, zero is then moved to where that share of the positives falls below it.
+    `vectors` are further inputs, with one scale for all their dimensions.
+    """
     mean, spread = table.mean(axis=1), table.std(axis=1) + 1e-3
-    x = np.column_stack(((table.T - mean) / spread, np.ones(len(labels))))
+    rows, scale = vectors or (np.empty((len(labels), 0)), 1)
+    x = np.column_stack((np.ones(len(labels)), (table.T - mean) / spread, rows * scale))
     share = weights / weights.sum()
-    ridge = 0.01 * min(share @ labels, 1 - share @ labels) * np.diag([1] * len(names) + [0])
-    fit = np.zeros(len(names) + 1)
-    for _ in range(15):
+    ridge = _RIDGE * min(share @ labels, 1 - share @ labels) * np.eye(x.shape[1])
+    ridge[0, 0] = 0
+    fit = np.zeros(x.shape[1])
+    for _ in range(10):
         p = 1 / (1 + np.exp(-x @ fit))
         curve = (x.T * (share * p * (1 - p))) @ x + ridge
         fit -= np.linalg.solve(curve, x.T @ (share * (p - labels)) + ridge @ fit)
-    row = fit[:-1] / spread
-    return _stored(names, table, row[None], fit[-1:] - row @ mean, np.zeros(0))
+    if loss is not None:
+        odds, counts = x[labels > 0] @ fit, share[labels > 0]
+        lost = np.cumsum(counts[np.argsort(odds)]) / counts.sum()
+        fit[0] -= np.sort(odds)[lost > loss][0]
+    row, direction = fit[1 : len(names) + 1] / spread, fit[len(names) + 1 :] * scale
+    stored = _stored(names, table, row[None], fit[:1] - row @ mean, np.zeros(0))
+    return stored | {"direction": direction.round(4).tolist()}
 
 
 def _stored(names: Sequence[str], table: Floats, weights: Any, biases: Any, output: Any) -> Stored:

@@ -75,6 +75,9 @@ def gather(
     if semantic is None:
         return Candidates(entries.n[slots], "keywords", signals)
     signals |= semantic.signals(near, rough[slots], query.tokens)
+    # A statement that matches is a better sign of a memory than a reply or a question that does.
+    stated = ~(signals["assistant"] | signals["has_question"])
+    signals["best_statement"] = (signals["cosine"] * stated).max()
     signals["answers_meaning"] = signals["after_question"] * signals["centred_before"]
     return Candidates(entries.n[slots], "embedder" if query.tokens is None else "model", signals)
 

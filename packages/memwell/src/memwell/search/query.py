@@ -23,6 +23,11 @@ _CUES = {
     "asks_summary": r"summar|overview|recap|over time",
     "asks_reply": r"\b(did|have|had) you\b|\byou (\w+ed|said|told|gave|wrote|made|sent|found)\b"
     r"|\byour (answer|advice|suggestion|recommendation)",
+    "asks_advice": r"\b(should|recommend|suggest|idea|best|good)",
+    "asks_how": r"\bhow (do|can|to|would)\b",
+    "asks_sum": r"\d\D{1,20}\d",
+    "asks_definition": r"^(what('s| is| are| does)|explain|define|write|describe|calculate)\b",
+    "says_me": r"\b(i|me|my|mine|we|us|our)\b",
     "asks_self": r"\b(my|our|mine|(did|have|had|am|was|were) (i|we))\b|^wh\w+ (\w+ ){0,2}do (i|we)\b",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}

@@ -13,6 +13,9 @@ from memwell.models.minilm import Floats
 
 FILE = Path(__file__).with_name("weights.json")
 
+_PARAPHRASE = 0.7
+"""A cosine this high opens the gate, however impersonal the query."""
+
 Mode = Literal["model", "embedder", "keywords"]
 Signals = dict[str, Any]
 """By name, an array with a number for each candidate, or one number for the query as a whole."""
@@ -37,12 +40,16 @@ class Net:
         )
         self._weights = np.array(stored["weights"], np.float32)
         self._output = np.array(stored["output"], np.float32)
+        # The query's own vector tells a question about oneself from one about the world.
+        self._direction = np.array(stored.get("direction", ()), np.float32)
 
     def __call__(self, signals: Signals, count: int) -> Floats:
         # A signal beyond all that the fit saw counts as the nearest that it did see.
         rows = np.minimum(np.maximum(table(signals, self._names, count), self._low), self._high)
         sums = self._weights @ rows + self._biases
         result: Floats = self._output @ np.tanh(sums[:-1]) + sums[-1]
+        if len(self._direction):
+            result += self._direction @ signals["vector"]
         return result
 
 
@@ -65,7 +72,8 @@ class Scorer:
     def __call__(self, signals: Signals, count: int) -> Floats:
         """Return each candidate's score in 0..1, or 0 for one that is not to be returned."""
         exact = signals["exact"]
-        if not exact.any() and self.gate(signals, 1)[0] < 0:
+        sure = exact.any() or signals.get("best_cosine", 0) > _PARAPHRASE
+        if not sure and self.gate(signals, 1)[0] < 0:
             return np.zeros(count, np.float32)
         signals = signals | standing(self.order(signals, count))
         scores: Floats = 1 / (1 + np.exp(-self.calibration(signals, count)))

@@ -83,6 +83,7 @@ class Semantic:
             "best_centred": best_centred,
         }
         if query_tokens is not None:
+            signals["vector"] = self._vector
             signals |= self._late(query_tokens, pool, spots)
         return signals
 

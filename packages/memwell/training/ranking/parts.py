@@ -1,0 +1,131 @@
+"""What each of the scorer's four nets is fitted on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cases
+import learning
+import numpy as np
+from examples import HITS, Example
+
+from memwell.models.minilm import Floats
+from memwell.search.scorer import Net, Signals, standing, table
+
+_BEST = (
+    *("best_cosine", "best_centred", "best_statement", "best_late", "best_token"),
+    *("best_bm25", "best_cover", "any_term", "held", "entries"),
+)
+_MANNER = (
+    *("asks_self", "says_me", "asks_advice", "asks_how", "asks_sum", "asks_definition"),
+    "names_speaker",
+)
+_NOT_FOR_ORDER = {*_BEST, *_MANNER, "exact", "vector"}
+_GATE = (*_BEST, *_MANNER, "terms", "asks_reply")
+_KEEP = ("behind", "share", "entries", "cosine", "late", "cover", "best_cover", "best_cosine")
+_CALIBRATION = ("behind", "share", *_BEST, "terms")
+
+_EMPHASIS = {cases.QUOTES: 0.3, cases.SMALL: 0.3, cases.LOGS: 0.6}
+"""How much the sets that we wrote count in the order, beside the public ones."""
+_GATE_LOSS, _KEEP_LOSS = 0.002, 0.004
+"""The share of real questions that the gate may empty, and of found evidence that may be cut."""
+_VECTOR_SCALE = 2
+"""The smaller, the less the gate leans on the query's own vector."""
+
+
+class Labelled(NamedTuple):
+    signals: Signals
+    labels: Floats
+    weight: float
+    set: str
+
+    @property
+    def hits(self) -> Floats:
+        behind: Floats = self.signals["behind"]
+        return (behind >= np.sort(behind)[-HITS:][0]).astype(np.float32)
+
+
+def fit(examples: Sequence[Example], noisy: Sequence[Example]) -> dict[str, learning.Stored]:
+    """Return a scorer's nets. The noisy examples count only a little, and only in the order."""
+    asked = _labelled(examples, 1)
+    order = _order(asked + _labelled(noisy, 0.25))
+    net = Net(order)
+    asked = [
+        each._replace(signals=each.signals | standing(net(each.signals, len(each.labels))))
+        for each in asked
+    ]
+    return {
+        "order": order,
+        "gate": _gate(asked),
+        "keep": _keep(asked),
+        "calibration": _calibration(asked),
+    }
+
+
+def _labelled(examples: Sequence[Example], weight: float) -> list[Labelled]:
+    """A set weighs as the square root of its size."""
+    sizes = Counter(example.set for example in examples)
+    return [
+        Labelled(each.candidates.signals, each.labels, weight * sizes[each.set] ** -0.5, each.set)
+        for each in examples
+        if each.candidates
+    ]
+
+
+def _order(asked: list[Labelled]) -> learning.Stored:
+    asked = [each for each in asked if each.labels.any() and not each.labels.all()]
+    names = [name for name in asked[0].signals if name not in _NOT_FOR_ORDER]
+    return learning.ordering(
+        names,
+        [table(each.signals, names, len(each.labels)) for each in asked],
+        [each.labels for each in asked],
+        np.array([each.weight * _EMPHASIS.get(each.set, 1) for each in asked]),
+    )
+
+
+def _gate(asked: list[Labelled]) -> learning.Stored:
+    asked = [
+        each
+        for each in asked
+        if (each.labels.any() or each.set == cases.UNRELATED) and not each.signals["exact"].any()
+    ]
+    names = [name for name in _GATE if name in asked[0].signals]
+    vectors = np.array([each.signals.get("vector", ()) for each in asked])
+    return learning.logistic(
+        names,
+        np.hstack([table(each.signals, names, 1) for each in asked]),
+        np.array([each.labels.any() for each in asked], np.float32),
+        np.array([each.weight for each in asked]),
+        _GATE_LOSS,
+        (vectors, _VECTOR_SCALE),
+    )
+
+
+def _keep(asked: list[Labelled]) -> learning.Stored:
+    """Only in our small memories is an entry that is not evidence known to be unrelated."""
+    small = (cases.SMALL, cases.UNANSWERED)
+    weights = [
+        np.where(each.labels, each.labels, (each.set in small) / 3) * ~each.signals["exact"]
+        for each in asked
+    ]
+    return _by_hit(_KEEP, asked, weights, _KEEP_LOSS)
+
+
+def _calibration(asked: list[Labelled]) -> learning.Stored:
+    stored = _by_hit(_CALIBRATION, asked, [np.ones_like(each.labels) for each in asked], None)
+    # Were these two bounded as the rest are, the score would stop following the order.
+    stored["low"][:2], stored["high"][:2] = [-60, -60], [0, 0]
+    return stored
+
+
+def _by_hit(
+    wanted: Sequence[str], asked: list[Labelled], weights: list[Floats], loss: float | None
+) -> learning.Stored:
+    """Fit whether each of a question's hits is evidence."""
+    names = [name for name in wanted if name in asked[0].signals]
+    x = np.hstack([table(each.signals, names, len(each.labels)) for each in asked])
+    y = np.sign(np.concatenate([each.labels for each in asked]))
+    counts = np.concatenate(
+        [weight * each.weight * each.hits for each, weight in zip(asked, weights, strict=True)]
+    )
+    return learning.logistic(names, x[:, counts > 0], y[counts > 0], counts[counts > 0], loss)
