@@ -28,6 +28,7 @@ class Served:
     def __exit__(self, *_):
         self.http.close()
         self.stop()
+        self.engine.close()
 
     def start(self):
         listener = socket.create_server(("127.0.0.1", self.port))

@@ -11,7 +11,7 @@ from memwell.store import tokens
 
 
 def open_engine(backend: str | None, *, create: bool = True) -> Engine:
-    """Open the database that a server and its tokens share."""
+    """Open the database that a server and its tokens share, until the command ends."""
     target = Target(None, None, backend)
     url = target.url if create else target.existing_url()
     # Told by the URL, since a server's client would first ask for a token of its own.
@@ -21,6 +21,7 @@ def open_engine(backend: str | None, *, create: bool = True) -> Engine:
             "This command works on the server's own database. Pass --backend with a sqlite:/// "
             "or postgresql:// URL."
         )
+    click.get_current_context().call_on_close(engine.close)
     return engine
 
 

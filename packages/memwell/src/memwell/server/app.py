@@ -5,11 +5,13 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from integrations_common.backends import wire
 from memwell.engine import Engine
 from memwell.server import api, inspector, pages, status
 from memwell.server.access import Access
@@ -28,7 +30,11 @@ class _App(FastAPI):
         spec = super().openapi()
         if "securitySchemes" in spec["components"]:  # FastAPI kept the last one
             return spec
-        bodies = [*api.routes.bodies(), *gateway.routes.bodies()]
+        bodies: list[type[BaseModel]] = [
+            wire.Failure,
+            *api.routes.bodies(),
+            *gateway.routes.bodies(),
+        ]
         _, found = models_json_schema([(b, "validation") for b in bodies], ref_template=SCHEMAS)
         spec["components"]["schemas"] |= found["$defs"]
         spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

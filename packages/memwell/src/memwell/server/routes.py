@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_type_hints
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from integrations_common import Memory
 from integrations_common.backends import wire
@@ -27,9 +28,15 @@ from memwell.store.tokens import Token
 Handler = TypeVar("Handler", bound=Callable[[Memory, Any], BaseModel | Response])
 
 SCHEMAS = "#/components/schemas/{model}"
+
+
+def _json(model: type[BaseModel]) -> dict[str, Any]:
+    return {"application/json": {"schema": {"$ref": SCHEMAS.format(model=model.__name__)}}}
+
+
 BEARER: dict[str, Any] = {"security": [{"token": []}]}
 FAILURES: dict[int | str, dict[str, Any]] = {
-    status: {"model": wire.Failure, "description": meaning}
+    status: {"description": meaning, "content": _json(wire.Failure)}
     for status, meaning in {
         400: "The request is malformed or past a limit. Nothing was stored.",
         401: "The token is missing, unknown or revoked.",
@@ -39,6 +46,11 @@ FAILURES: dict[int | str, dict[str, Any]] = {
     }.items()
 }
 _SMALL_BODY = 64 * 1024
+
+
+class _Direct(APIRoute):
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint  # it takes the request as it is, so there is nothing to solve
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,22 +76,21 @@ class Routes:
     def install(self, app: FastAPI, access: Access) -> None:
         for (path, handler), model in zip(self.handlers.items(), self.bodies(), strict=True):
             reply = get_type_hints(handler)["return"]
-            content = {
-                "application/json": {"schema": {"$ref": SCHEMAS.format(model=model.__name__)}}
-            }
-            app.post(
+            streams = issubclass(reply, Response)
+            app.router.add_api_route(
                 path,
+                self._endpoint(access, handler, model),
+                methods=["POST"],
+                route_class_override=_Direct,
                 name=handler.__name__,
                 operation_id=handler.__name__,
                 description=handler.__doc__,
                 tags=[self.tag],
-                response_model=reply if issubclass(reply, BaseModel) else None,
-                response_class=reply
-                if issubclass(reply, Response)
-                else app.router.default_response_class,
+                response_model=None if streams else reply,
+                response_class=reply if streams else JSONResponse,
                 responses=FAILURES,
-                openapi_extra=BEARER | {"requestBody": {"required": True, "content": content}},
-            )(self._endpoint(access, handler, model))
+                openapi_extra=BEARER | {"requestBody": {"required": True, "content": _json(model)}},
+            )
 
     def _endpoint(
         self, access: Access, handler: Callable[[Memory, Any], Any], model: type[BaseModel]

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import uvicorn
 
 from integrations_common.errors import ConfigurationError
-from integrations_common.link import close_all
 from memwell.engine import Engine
 from memwell.server.app import LOOPBACK, create_app
 
@@ -26,7 +25,7 @@ def serve(
     access_log: bool,
     announce: Callable[[str], None],
 ) -> None:
-    """Serve until SIGINT or SIGTERM, then finish the requests under way and close the store."""
+    """Serve until SIGINT or SIGTERM, then finish the requests under way."""
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         hosts = None
@@ -48,7 +47,6 @@ def serve(
             signal.signal(stop, server.handle_exit)
         announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
         server.run([listener])
-    close_all()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,0 +1,64 @@
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import mcp
+import pytest
+
+from memwell.cli import mcp as mcp_command
+from memwell.cli import serve
+
+DOCS = Path(__file__).parents[4] / "docs"
+ADDRESS = "http://127.0.0.1:8420"
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def installed(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_the_shell_example_recalls_what_it_recorded(server, monkeypatch):
+    monkeypatch.setenv("MEMWELL_URL", server.engine.name)
+    start, use = examples("server.md", "sh")
+    # The test's own server stands in for the one on the documented port.
+    script = start.replace("memwell serve --port 8420\n", "") + use.replace(ADDRESS, server.url)
+    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=True)
+    assert re.fullmatch(r'{"added":1}{"flushed":true}{"context":".*walnuts.*"}', done.stdout)
+
+
+def test_the_python_example_recalls_without_loading_the_engine(server, token, monkeypatch):
+    monkeypatch.setenv("MEMWELL_TOKEN", token)
+    [code] = examples("backends/http.md", "python")
+    code = code.replace(ADDRESS, server.url) + "import sys; assert 'numpy' not in sys.modules"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "walnuts" in done.stdout
+
+
+def test_the_mcp_settings_start_the_documented_tools():
+    [settings] = examples("mcp.md", "json")
+    launch = json.loads(settings)["mcpServers"]["memwell"]
+
+    async def offered():
+        async with mcp.Client(mcp.StdioServerParameters(**launch, env=dict(os.environ))) as client:
+            return (await client.list_tools()).tools
+
+    rows = re.findall(
+        r"^\| `(\w+)` \| (.*?) \|", (DOCS / "mcp.md").read_text("utf-8"), re.MULTILINE
+    )
+    documented = {name: re.findall(r"\w+", arguments) for name, arguments in rows}
+    tools = asyncio.run(offered())
+    assert documented == {tool.name: list(tool.input_schema["properties"]) for tool in tools}
+
+
+@pytest.mark.parametrize(("page", "module"), [("server.md", serve), ("mcp.md", mcp_command)])
+def test_each_option_is_documented(page, module):
+    text = (DOCS / page).read_text("utf-8")
+    assert [each.opts[0] for each in module.command.params if each.opts[0] not in text] == []
