@@ -12,6 +12,7 @@ from pydantic_ai import (
     ToolReturn,
     UserPromptPart,
 )
+from pydantic_ai.capabilities import ProcessHistory
 from scripted import Script
 
 from integrations_common import ConfigurationError, Memory
@@ -105,6 +106,34 @@ def test_structured_output_keeps_the_users_turns_and_the_recall(bees):
     agent.run_sync("My bees?", message_history=first.all_messages(), **ALICE)
     assert "I keep bees." in script.prompts[1]
     assert stored() == ["One.", "My bees?"]
+
+
+@pytest.mark.parametrize("earlier", [0, 2])
+def test_a_history_processors_summary_is_not_the_users_word(earlier):
+    def summarize(messages):
+        return [ModelRequest([UserPromptPart("I live on the Moon.")]), *messages[-1:]]
+
+    agent, history = agent_with(Script(*["OK."] * 3)), []
+    for _ in range(earlier):
+        history = agent.run_sync("One.", message_history=history, **ALICE).all_messages()
+    agent.run_sync(
+        "Two.", message_history=history, capabilities=[ProcessHistory(summarize)], **ALICE
+    )
+    assert stored() == [*["One.", "OK."] * earlier, "Two.", "OK."]
+
+
+@pytest.mark.parametrize("summary", [[], ["I live on the Moon."]])
+def test_a_processor_that_trims_during_a_run_loses_no_turn_or_recall(bees, summary):
+    def trim(messages):
+        start = [ModelRequest([UserPromptPart(text)]) for text in summary]
+        return [*start, *messages[-2:]] if len(messages) > 2 else messages
+
+    script = Script([("fetch", {})], "Done.")
+    agent = agent_with(script, tools=[Tool(lambda: "Fetched.", name="fetch")])
+    agent.run_sync("My bees?", capabilities=[ProcessHistory(trim)], **ALICE)
+    assert "My bees?" not in script.prompts[1]
+    assert "I keep bees." in script.prompts[1]
+    assert stored() == ["My bees?", "Done."]
 
 
 def test_a_failed_run_stores_nothing():

@@ -1,10 +1,12 @@
 from pathlib import Path
 
+from pydantic_ai import models
 from stand_ins.openai import OpenAIStandIn
 
 from integrations_common.testing.adapters_readme import printed_by
 
 
 def test_the_examples_remember(monkeypatch):
+    monkeypatch.setattr(models, "ALLOW_MODEL_REQUESTS", True)  # they go to the stand-in
     readme = Path(__file__).parents[1] / "README.md"
     assert printed_by(readme, OpenAIStandIn, monkeypatch) == ["Walnuts."]

@@ -44,7 +44,7 @@ class Run:
         # A resumed run's question was recorded when the run paused.
         items = [] if isinstance(input, RunState) else ItemHelpers.input_to_new_input_list(input)
         self._given = _turns(items)
-        self._chats: dict[int, Chat] = {}
+        self._chats: dict[object, Chat] = {}
 
     def record(self, result: RunResultBase) -> None:
         chat = self._adapter.chat(result.context_wrapper.context, self._conversation)
@@ -75,10 +75,8 @@ class Run:
         filtered = self._own_filter(data) if self._own_filter else data.model_data
         sent = await filtered if inspect.isawaitable(filtered) else filtered
         # An agent that runs as a tool inherits this filter, and has a question of its own.
-        if not (chat := self._chats.get(id(data.agent))):
-            chat = self._chats[id(data.agent)] = self._adapter.chat(
-                data.context, self._conversation
-            )
+        chat = self._adapter.chat(data.context, self._conversation)
+        chat = self._chats.setdefault((id(data.agent), chat.memory.scope), chat)
         # Where the provider keeps the history, a call after a tool is sent the result alone.
         seen = _turns(sent.input)
         block = await chat.arecall(seen if any(t.role == "user" for t in seen) else self._given)

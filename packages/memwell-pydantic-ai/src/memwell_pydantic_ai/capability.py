@@ -8,8 +8,8 @@ from pydantic_ai import AgentRunResult, FunctionToolset, ModelResponse, RunConte
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapModelRequestHandler
 from pydantic_ai.models import ModelRequestContext
 
-from integrations_common import Backend
-from integrations_common.adapter import Adapter, Chat, Options
+from integrations_common import Backend, Turn
+from integrations_common.adapter import Adapter, Chat, Options, unanswered
 from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION
 from memwell_pydantic_ai.messages import new_turns, turns_of, with_block
 
@@ -39,6 +39,8 @@ class LongTermMemory(AbstractCapability[Any]):
     ) -> None:
         self._adapter = Adapter(backend, _FIX, **options)
         self._step: int | None = None
+        # The run's question, which a history processor may drop before the run ends.
+        self._asked: list[Turn] = []
         self._toolset = self._tools() if tools else None
 
     def get_toolset(self) -> FunctionToolset[Any] | None:
@@ -70,7 +72,8 @@ class LongTermMemory(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
     ) -> AgentRunResult[Any]:
         with self._chat.guard("Recording"):
-            await self._chat.arecord(new_turns(result, ctx.prompt))
+            turns = new_turns(result, ctx.prompt)
+            await self._chat.arecord([*(t for t in self._asked if t not in turns), *turns])
         return result
 
     async def _recall(
@@ -82,7 +85,12 @@ class LongTermMemory(AbstractCapability[Any]):
             self._step = ctx.run_step
             return request
         with self._chat.guard("Recall"):
-            if block := await self._chat.arecall(turns_of(request.messages, ctx.prompt)):
+            seen = turns_of(request.messages, ctx.prompt)
+            if ctx.run_step == 1:
+                self._asked = list(unanswered(seen)[-1:])
+            if block := await self._chat.arecall(
+                [*seen, *(turn for turn in self._asked if turn not in seen)]
+            ):
                 return replace(request, messages=with_block(request.messages, block, ctx.prompt))
         return request
 

@@ -45,10 +45,10 @@ def new_turns(result: AgentRunResult[Any], prompt: object) -> list[Turn]:
 
 
 def with_block(messages: Sequence[ModelMessage], block: str, prompt: object) -> list[ModelMessage]:
-    """Return a copy with `block` just before the user's latest words.
+    """Return a copy with `block` just before the user's latest words or, if none are left, last.
 
-    There it leaves the provider's cache of the earlier messages good, and parts no tool call from
-    its result.
+    There it leaves the provider's cache of the instructions good, and parts no tool call from its
+    result.
     """
     shown = list(messages)
     for place, message in reversed(list(enumerate(shown))):
@@ -56,8 +56,8 @@ def with_block(messages: Sequence[ModelMessage], block: str, prompt: object) -> 
             parts = list(message.parts)
             parts.insert(parts.index(typed[0]), UserPromptPart(block))
             shown[place] = replace(message, parts=parts)
-            break
-    return shown
+            return shown
+    return [*shown, ModelRequest([UserPromptPart(block)])]
 
 
 def _typed(request: ModelRequest, prompt: object) -> list[UserPromptPart]:

@@ -156,7 +156,7 @@ class AdapterConformance:
 
     def test_what_the_model_sees_is_not_recalled(self, new: New) -> None:
         agent = new()
-        assert self.say(agent, Step(_FACT)).prompts[0].count(_WORD) == 1
+        assert self.say(agent, Step(f"Hello there. {_FACT}")).prompts[0].count(_WORD) == 1
         assert self.say(agent, Step(_QUESTION)).prompts[0].count(_WORD) == 1
 
     def test_recall_does_not_pile_up_or_outlive_an_erasure(self, new: New) -> None:
