@@ -54,12 +54,12 @@ class Warnings(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self._seen: list[str] = []
+        self.seen: list[str] = []
         logging.getLogger("memwell").addHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._seen.append(record.getMessage())
+        self.seen.append(record.getMessage())
 
     def check(self) -> None:
-        if self._seen:
-            raise RuntimeError(f"memwell degraded, so its figures are void: {self._seen[0]}")
+        if self.seen:
+            raise RuntimeError(f"memwell degraded, so its figures are void: {self.seen[0]}")

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 import histories
-import platformdirs
 import report
 from environments import PINS, Runner
+from folders import FOLDER, cache_option
 from histories import History
 from measure import machine
 
@@ -20,7 +20,6 @@ from integrations_common.seeds import seed
 
 SYSTEMS = ("memwell", *PINS)
 _SPEED_TURNS, _STARTS = 600, 5
-_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -31,17 +30,12 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--reuse", is_flag=True, help="Take the others' quality from an identical run.")
 @click.option(
     "--spacy-model",
-    type=_FOLDER,
+    type=FOLDER,
     envvar="SPACY_MODEL",
     help="A folder in which spaCy's en_core_web_sm is installed, in place of its download.",
 )
-@click.option("--out", type=_FOLDER, default="build/benchmarks", help="Where the results go.")
-@click.option(
-    "--cache",
-    type=_FOLDER,
-    default=platformdirs.user_cache_path("memwell-benchmarks"),
-    help="Where the environments are kept, and the disk that is measured.",
-)
+@click.option("--out", type=FOLDER, default="build/benchmarks", help="Where the results go.")
+@cache_option
 def main(
     data: Path,
     only: str | None,
@@ -55,8 +49,7 @@ def main(
     sets = {name: found[:most] for name, found in histories.load(data).items() if found}
     if not sets:
         raise click.UsageError(f"{data} holds none of locomo/, beam/ and prefeval/.")
-    for folder in (cache, out):
-        folder.mkdir(parents=True, exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     timed = [name for name in names if name in ("memwell", *report.PEERS) and only != "quality"]
     judged = names if only != "speed" else ()
     runners = {name: Runner.prepare(name, cache, spacy_model) for name in {*timed, *judged}}
