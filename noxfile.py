@@ -19,7 +19,7 @@ nox.options.default_venv_backend = "uv"
 nox.options.error_on_missing_interpreters = True
 nox.options.sessions = ["lint", "tests", "across"]
 
-PYTEST = ["pytest>=8.3", "pytest-timeout>=2.3", "pytest-xdist>=3.6"]
+PYTEST = ["pytest>=8.4", "pytest-timeout>=2.3", "pytest-xdist>=3.6"]
 MYPY = "mypy~=2.5.0"
 # Tests start many short processes, which would each compile a framework again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

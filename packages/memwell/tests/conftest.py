@@ -1,8 +1,5 @@
-import os
-
 import pytest
 from engine_helpers import open_memory
-from postgres_cluster import Cluster, binaries
 
 from memwell.models.loader import loader_for
 from memwell.settings import Settings
@@ -14,21 +11,6 @@ def model_folder():
     loader = loader_for(Settings.from_environment().model_dir)
     loader.require()
     return loader.folder
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    """A running cluster. A test that stops it must start it again."""
-    if not binaries():
-        reason = "Postgres is not installed: `initdb` was not found"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
-    with Cluster() as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def postgres_url(postgres):
-    return postgres.new_schema()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

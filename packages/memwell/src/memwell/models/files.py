@@ -8,6 +8,8 @@ REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 
+_SWITCHES = ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_XET")
+
 
 def cached_folder(cache: Path | None = None) -> Path:
     """Return where the hub's cache keeps the model, whether or not it is there yet."""
@@ -29,12 +31,19 @@ def missing(folder: Path) -> list[str]:
 
 
 def download(cache: Path | None = None) -> None:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-    # With no network this fails at once, where the download would retry, loudly, for half a minute.
-    get_hf_file_metadata(hf_hub_url(REPOSITORY, FILES[1], revision=REVISION), token=False)
-    for name in FILES:
-        hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=cache, token=False)
+    # The client's telemetry and its Xet transfers write in the home folder whatever `cache` is.
+    # It has no argument for either, so both are off for as long as this download takes.
+    before = {name: getattr(constants, name) for name in _SWITCHES if hasattr(constants, name)}
+    vars(constants).update(dict.fromkeys(before, True))
+    try:
+        # With no network this fails at once, where a download would retry for half a minute.
+        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILES[1], revision=REVISION), token=False)
+        for name in FILES:
+            hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=cache, token=False)
+    finally:
+        vars(constants).update(before)
 
 
 def paths(folder: Path) -> tuple[Path, Path]:

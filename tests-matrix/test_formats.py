@@ -1,0 +1,51 @@
+"""What each format version stored opens, whole, in today's code."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from integrations_common import Memory
+from memwell.store import tokens
+from memwell.store.schema import migrations
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("version", range(1, len(migrations("")) + 1))
+def test_a_sample_opens_whole(version, database, tmp_path, request):
+    sample = shutil.copytree(FORMATS / f"v{version}", tmp_path / "sample")
+    url = f"sqlite:///{sample}/memory.db"
+    if database == "postgres":
+        cluster = request.getfixturevalue("postgres")
+        url = cluster.new_database()
+        cluster.tool("psql", "-v", "ON_ERROR_STOP=1", "-f", sample / "postgres.sql", url)
+    expected = json.loads((sample / f"{database}.json").read_text(encoding="utf-8"))
+
+    def opened(user_id, **options):
+        memory = Memory(user_id, url, on_error="raise", recall_timeout=60, **options)
+        memory.flush()
+        return memory
+
+    alice, acme = opened("alice"), opened("alice", tenant_id="acme")
+    for name, memory in (("alice", alice), ("acme", acme)):
+        exported = json.dumps([asdict(entry) for entry in memory.export()], default=str)
+        assert json.loads(exported) == expected[name]
+    assert "My bike is teal" in [scene.title for scene in alice.scenes()]  # an LLM's
+    assert [token.label for token in tokens.listed(alice.backend.db)] == ["sample"]
+
+    # The stored keywords, vectors and traits still mean what they meant.
+    assert alice.recall("陶艺")[0].turn_id == "t5"
+    assert acme.recall("Any food intolerances?")[0].turn_id == "t1"
+    alice.remember("My bike is teal!")
+    alice.flush()
+    assert [fact.mentions for fact in alice.facts() if "teal" in fact.text] == [2]
+
+    # Work that was left undone is finished.
+    assert [fact.text for fact in opened("bob").facts()] == ["I keep bees."]
+    if database == "sqlite":  # Postgres's outbox is a file of each client's
+        assert [fact.text for fact in opened("carol").facts()] == ["I play the oboe."]
+    assert alice.backend.status()["problems"] == []

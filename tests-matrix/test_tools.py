@@ -1,0 +1,51 @@
+import pytest
+
+from tools import hygiene, release
+from tools.matrix import PACKAGES, touched_by
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_every_package_could_be_released_as_it_stands(name):
+    version = PACKAGES[name].pyproject["project"]["version"]
+    package, notes = release.check(f"{name}-v{version}")
+    assert package.name == package.pyproject["project"]["name"] == name
+    assert notes
+
+
+@pytest.mark.parametrize(
+    ("tag", "cause"),
+    [("memwell-v9.9.9", "is version"), ("stranger-v0.1.0", "is not"), ("memwell-0.1", "is not")],
+)
+def test_a_wrong_tag_is_refused(tag, cause):
+    with pytest.raises(ValueError, match=cause):
+        release.check(tag)
+
+
+def test_the_changelog_must_open_with_the_version():
+    changelog = "# Changelog\n\n## 0.2.0\n\nNew.\n\n## 0.1.0\n\nOld.\n"
+    assert release.notes(changelog, "0.2.0") == "New."
+    with pytest.raises(ValueError, match="must open with"):
+        release.notes(changelog, "0.1.0")
+
+
+@pytest.mark.parametrize(
+    ("path", "names"),
+    [
+        ("packages/memwell-langgraph/README.md", ["memwell-langgraph"]),
+        ("packages/memwell/tests/test_facts.py", ["memwell"]),
+        ("docs/cli.md", ["integrations-common", "memwell"]),
+        ("packages/memwell/src/memwell/engine.py", list(PACKAGES)),
+        ("tests-matrix/matrix.toml", list(PACKAGES)),
+    ],
+)
+def test_a_change_tests_what_it_can_affect(path, names):
+    assert [package.name for package in touched_by([path])] == names
+
+
+def test_installing_one_of_ours_by_name_is_caught():
+    assert hygiene.installs_by_name("pip install httpx 'memwell[server]>=0.1'") == ["memwell"]
+    assert hygiene.installs_by_name("uv pip install './packages/memwell[server]'") == []
+
+
+def test_the_vendors_name_is_never_published():
+    assert not PACKAGES["chatdev-memorysync"].publish
