@@ -152,8 +152,7 @@ class Courier(ForkAware):
         with self._changed:
             if self._backlog:
                 self._paused_until = self._pause = 0.0  # one last try
-                with contextlib.suppress(RuntimeError):  # too late to start a thread
-                    self._wake()
+                self._wake()
                 self._changed.wait_for(
                     lambda: not self._holders and (not self._backlog or self._pause),
                     seconds_until(deadline),

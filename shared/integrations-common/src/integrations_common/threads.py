@@ -1,5 +1,6 @@
 """Daemon threads, which come when there is work and never hold up an exit."""
 
+import contextlib
 import contextvars
 import functools
 import queue
@@ -96,8 +97,10 @@ class Background(ForkAware):
                 self._woken.set()
             if not self._thread and not exiting.is_set():
                 thread = threading.Thread(target=self._loop, name=self._name, daemon=True)
-                thread.start()
-                self._thread = thread
+                # Python refuses new threads at exit. The work is durable, so it can wait.
+                with contextlib.suppress(RuntimeError):
+                    thread.start()
+                    self._thread = thread
 
     def stop(self, timeout: float) -> None:
         """Take no more steps until woken, and wait for the one under way."""

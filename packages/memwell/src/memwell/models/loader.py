@@ -62,7 +62,10 @@ class ModelLoader(ForkAware):
             if sizes != self._tried or time.monotonic() > self._started + _RETRY_SECONDS:
                 self._started, self._tried = time.monotonic(), sizes
                 self._idle.clear()
-                threading.Thread(target=self._load, name="memwell-model", daemon=True).start()
+                try:
+                    threading.Thread(target=self._load, name="memwell-model", daemon=True).start()
+                except RuntimeError:  # Python refuses new threads at exit
+                    self._idle.set()
 
     def for_recall(self, deadline: float) -> MiniLM | None:
         """Wait for a load from the disk; for a download, only the first time."""
