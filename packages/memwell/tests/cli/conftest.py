@@ -11,8 +11,10 @@ class Cli:
     """Runs commands in this process. Any exception that would print a traceback is raised."""
 
     def __call__(self, *arguments, status=0, input=None):
-        result = CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
-        assert result.exit_code == status, result.output
+        runner = CliRunner()
+        runner.mix_stderr = False  # click 8.1; later ones always keep the streams apart
+        result = runner.invoke(main, arguments, input=input, catch_exceptions=False)
+        assert result.exit_code == status, result.stdout + result.stderr
         return result
 
     def json(self, *arguments, status=0):

@@ -37,7 +37,8 @@ def test_each_reading_command_shows_one_users_memory(cli, call, monkeypatch):
     "call", [*READS, ["export"], ["flush"], ["doctor"], ["forget", "x"], ["erase", "-yu", "a"]]
 )
 def test_a_mistyped_path_is_an_error_and_leaves_nothing_behind(cli, call):
-    assert "no memory file" in cli(*call, "-b", "sqlite:///typo/m.db", status=1).output
+    result = cli(*call, "-b", "sqlite:///typo/m.db", status=1)
+    assert "no memory file" in result.stdout + result.stderr
     assert not list(Path().iterdir())
 
 

@@ -16,7 +16,8 @@ def test_the_examples_print_what_the_page_shows(cli):
     assert len(examples) == PAGE.count("$ memwell") > 0
     for command, shown in examples:
         pattern = ".*".join(map(re.escape, shown.split("...")))
-        output = cli(*shlex.split(command)).output
+        result = cli(*shlex.split(command))
+        output = result.stdout + result.stderr
         assert re.fullmatch(pattern, output, re.DOTALL), output
 
 

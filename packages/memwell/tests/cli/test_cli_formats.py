@@ -64,7 +64,11 @@ def test_a_log_of_whole_requests_is_read_once():
         {"role": "Human ", "content": "hi", "id": 7, "name": "Ana", "timestamp": 1741617000},
         {"role": "user", "message": "hi", "uuid": "7", "author": "Ana", "ts": 1741617000000},
         {
-            "role": "user", "content": None, "text": "hi", "turn_id": "7", "name": "Ana",
+            "role": "user",
+            "content": None,
+            "text": "hi",
+            "turn_id": "7",
+            "name": "Ana",
             "created_at": "2025-03-10 23:30+09:00",
         },
     ],

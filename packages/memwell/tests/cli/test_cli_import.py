@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from integrations_common import Memory, Turn
+from memwell.engine import Engine
 
 
 def said(*texts, **keys):
@@ -142,3 +143,9 @@ def test_an_export_never_spoils_a_file(cli, private_home):
     cli("export", "old.jsonl", "--force")
     assert "bees" in Path("old.jsonl").read_text()
     assert [path.name for path in Path().iterdir()] == ["old.jsonl"]
+
+
+def test_a_backend_behind_the_outbox_is_sent_only_what_it_lacks(cli, monkeypatch):
+    monkeypatch.setattr(Engine, "queued", True)
+    assert cli.load(*said("hi", "tea"))["added"] == 2
+    assert cli.load(*said("hi", "tea", "bye"))["added"] == 1

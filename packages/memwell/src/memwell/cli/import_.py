@@ -53,7 +53,8 @@ def command(
     except BadFile as error:
         raise BadFile(f"{error} Nothing was imported.") from None
     entries = [entry for backup in backups for entry in backup.entries]
-    found, added = _store(memory, entries, plan)
+    found = len(entries) + sum(map(len, plan.conversations.values()))
+    added = _store(memory, entries, plan)
     waiting = memory.backend.pending(memory.scope) if no_wait else progress.finish(memory)
     names = {entry.conversation_id for entry in entries} - {None} | plan.conversations.keys()
     if as_json:
@@ -92,8 +93,8 @@ def _plan(memory: Memory, chats: list[Chat]) -> Plan:
     return plan
 
 
-def _store(memory: Memory, entries: list[Entry], plan: Plan) -> tuple[int, int]:
-    """Return how many turns there were, and how many of them were new."""
+def _store(memory: Memory, entries: list[Entry], plan: Plan) -> int:
+    """Return how many turns were new."""
     batches = list(_batches(plan))
     total = len(entries) + sum(len(batch) for _, batch in batches)
     with progress.bar("Storing", total) as show:
@@ -107,11 +108,11 @@ def _store(memory: Memory, entries: list[Entry], plan: Plan) -> tuple[int, int]:
         for name, batch in batches:
             added += memory.record(batch, name)
             show(done := done + len(batch))
-    return total, added
+    return added
 
 
 def _batches(plan: Plan) -> Iterator[tuple[str, list[Turn]]]:
-    chats = [(name, list(turns.values())) for name, turns in plan.conversations.items()]
+    chats = plan.missing()
     # Apps list the newest conversation first, but facts are best learned in the order of events.
     if all(turns[0].at for _, turns in chats):
         chats.sort(key=lambda chat: str(chat[1][0].at))

@@ -23,6 +23,7 @@ class Plan:
     def __init__(self, stored: Iterable[str], history: Callable[[str], list[Turn]]) -> None:
         self.conversations: dict[str, _Turns] = {}
         self._history = history
+        self._stored: dict[str, set[str | None]] = {}
         self._held: dict[str, _Turns | None] = dict.fromkeys(stored)
 
     def add(self, chat: Chat) -> None:
@@ -37,6 +38,14 @@ class Plan:
                     f"id {turn.id!r} already stands for another turn of conversation {name!r}. "
                     "Give each turn its own id, or the conversation another."
                 )
+
+    def missing(self) -> list[tuple[str, list[Turn]]]:
+        """Return the turns that no history showed, by conversation."""
+        left = {
+            name: [turn for id, turn in turns.items() if id not in self._stored[name]]
+            for name, turns in self.conversations.items()
+        }
+        return [(name, turns) for name, turns in left.items() if turns]
 
     def _name(self, turns: list[Turn]) -> str:
         chain = accumulate(turns, lambda past, t: seed(past, t.id, fingerprint(t)), initial="")
@@ -56,6 +65,7 @@ class Plan:
         if (turns := self._held.get(name)) is None:
             stored = self._history(name) if name in self._held else []
             turns = self._held[name] = {turn.id: turn for turn in stored}
+            self._stored[name] = set(turns)
         return turns
 
 
