@@ -1,0 +1,1 @@
+"""Memory for a team of agents: exact within a run, recalled across runs."""
