@@ -6,7 +6,7 @@ import hmac
 from collections.abc import Awaitable
 from functools import partial
 from typing import Any
-from urllib.parse import quote
+from uuid import UUID
 
 from maximem_synap import ContextNotFoundError, MaximemSynapSDK, SynapTransientError
 
@@ -207,7 +207,9 @@ def _metadata(turn: Turn) -> dict[str, Any]:
 
 def _event(sdk: MaximemSynapSDK, turn: Turn, address: dict[str, Any]) -> Awaitable[None]:
     about, text = turn.metadata or {}, turn.text[:_STREAM_CHARACTERS]
-    tool = {name: str(about.get(name, "")) for name in ("tool_name", "tool_call_id")}
+    tool: dict[str, Any] = {
+        name: str(about.get(name, "")) for name in ("tool_name", "tool_call_id")
+    }
     call: Awaitable[None]
     match about.get("event"):
         case "agent_thinking":
@@ -224,7 +226,7 @@ def _event(sdk: MaximemSynapSDK, turn: Turn, address: dict[str, Any]) -> Awaitab
 async def _delete(kind: str, theirs: str, sdk: MaximemSynapSDK) -> bool:
     ids = [theirs]
     if kind == "ingestion":
-        status = await sdk.memories.status(theirs)
+        status = await sdk.memories.status(UUID(theirs))
         if status.status in ("queued", "processing"):
             raise BackendUnavailable("Synap is still taking that memory in. Try again shortly.")
         ids = status.memory_ids
@@ -232,7 +234,7 @@ async def _delete(kind: str, theirs: str, sdk: MaximemSynapSDK) -> bool:
     for id in ids:
         with contextlib.suppress(ContextNotFoundError):
             with contextlib.suppress(KeyError):  # the SDK trips over an empty reply
-                await sdk.memories.delete(quote(id, safe=""))
+                await sdk.memories.delete(UUID(id))
             deleted = True
     return deleted
 

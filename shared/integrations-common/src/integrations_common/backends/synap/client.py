@@ -148,15 +148,15 @@ class Client(ForkAware):
         sdk = self.account.new_sdk()
         async with asyncio.timeout(REQUEST_SECONDS):
             await sdk.initialize()
-        telemetry = sdk._telemetry_collector
+        telemetry: Any = sdk._telemetry_collector
         telemetry.enabled, telemetry.transport_callback = False, None
         telemetry._flush_task.cancel()
         if not sdk.instance_id:
             # `initialize` hides why it could not learn the account, so ask again to hear why.
             try:
                 async with asyncio.timeout(REQUEST_SECONDS):
-                    auth = await sdk._get_auth_context()
-                    await sdk._http_transport.get("/api/v1/auth/whoami", auth)
+                    transport: Any = sdk._http_transport
+                    await transport.get("/api/v1/auth/whoami", await sdk._get_auth_context())
                 raise SynapError("It did not say which instance the key belongs to.")
             finally:
                 await sdk.shutdown()

@@ -107,7 +107,7 @@ class Stream:
             self._opening = None
 
     def _take_over(self, sdk: MaximemSynapSDK) -> None:
-        transport = sdk._grpc_transport
+        transport: Any = sdk._grpc_transport
         transport._journal._disabled = True
         transport.MAX_RECONNECT_ATTEMPTS = 0  # the next write reopens it, and replays nothing
         if getattr(sdk, "_user_context_isolation", None) != "equals_customer":

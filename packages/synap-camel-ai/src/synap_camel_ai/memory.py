@@ -1,0 +1,220 @@
+"""CAMEL's chat history, with long-term memory around it."""
+
+import inspect
+import threading
+from dataclasses import replace
+from typing import Any, cast
+from uuid import uuid4
+
+from camel.agents import ChatAgent
+from camel.memories import ChatHistoryMemory, ContextRecord, MemoryRecord
+from camel.messages import OpenAIMessage
+from camel.storages import BaseKeyValueStorage
+from camel.types import OpenAIBackendRole
+from camel.utils import BaseTokenCounter
+
+from integrations_common import ConfigurationError, faults
+from integrations_common.adapter import Chat, Id
+from integrations_common.limits import check_count
+from integrations_common.memory import CONTEXT_TOKENS
+from integrations_common.threads import threaded
+from integrations_common.types import OnError
+from synap_camel_ai import records as meaning
+from synap_camel_ai.connection import Mode, Source, backend_of, memory_of, raising
+from synap_camel_ai.history import History, window
+from synap_camel_ai.prompt import Prompter
+from synap_camel_ai.short_term import SystemMessage
+from synap_camel_ai.tokens import Limits
+
+
+class SynapAgentMemory(ChatHistoryMemory):
+    """Records an agent's turns, and adds what they recall to its prompts.
+
+    Pass it as `ChatAgent(memory=...)`, one for each agent. `long_term` is the user's `Memory`.
+
+    Args:
+        sdk: A `MaximemSynapSDK`, a backend URL or a `Backend`; `backend=` is another name for it.
+            By default `MEMWELL_URL`, else a file in the data folder.
+        user_id: Whose memory it is.
+        customer_id: With `user_id`, part of the boundary: two customers' `alice` are two people.
+        conversation_id: Where turns are recorded. By default `camel-{agent_id}`.
+        mode: How Synap searches.
+        max_results: The most memories that a turn recalls.
+        budget: The most tokens that they take.
+        token_limit: By default the agent's.
+        token_counter: By default that of the agent's model.
+        window_size: Show the model only this many records, and whole tool rounds.
+        on_error: Whether a turn that was not written is logged, or raises `SynapIntegrationError`.
+        relayed: The user's turns are another agent's, so that they state no facts of the user's.
+        options: `Memory`'s `recall_timeout`, `redact`, `facts_only` and `outbox`.
+
+    Raises:
+        ConfigurationError: An argument is wrong. It is a `ValueError`.
+    """
+
+    def __init__(
+        self,
+        sdk: Source = None,
+        user_id: Id | None = None,
+        *,
+        customer_id: Id | None = None,
+        conversation_id: Id | None = None,
+        agent_id: str | None = None,
+        mode: Mode | None = None,
+        max_results: int = 12,
+        budget: int = CONTEXT_TOKENS,
+        token_limit: int | None = None,
+        token_counter: BaseTokenCounter | None = None,
+        window_size: int | None = None,
+        storage: BaseKeyValueStorage | None = None,
+        on_error: OnError = "fallback",
+        relayed: bool = False,
+        backend: Source = None,
+        **options: Any,
+    ) -> None:
+        sizes = {"max_results": max_results, "window_size": window_size, "token_limit": token_limit}
+        try:
+            for name, size in sizes.items():
+                check_count(name, size or 0)
+        except ValueError as error:
+            raise ConfigurationError(str(error)) from None
+        store = backend_of(sdk, backend, mode)
+        self.long_term = memory_of(
+            store, user_id, customer_id, on_error=on_error, budget=budget, **options
+        )
+        # Events never raise and never wait, whatever `on_error` is.
+        self._reporter = memory_of(store, user_id, customer_id, **options)
+        self._settings = dict(
+            options,
+            user_id=user_id,
+            customer_id=customer_id,
+            conversation_id=conversation_id,
+            budget=budget,
+            token_counter=token_counter,
+            on_error=on_error,
+            relayed=relayed,
+            **sizes,
+        )
+        self._history = History(storage)
+        self._limits = Limits(token_counter, token_limit)
+        super().__init__(self._limits, self._history, agent_id=agent_id or str(uuid4()))
+        self.window_size = window_size
+        self._prompter = Prompter(self._history, self._limits, window_size, max_results)
+        self._lock = threading.RLock()
+        self._answering = self._after_summary = False
+
+    @property
+    def agent_id(self) -> str | None:
+        return self._agent_id
+
+    @agent_id.setter
+    def agent_id(self, val: str | None) -> None:
+        # This assignment, in its constructor, is all that a ChatAgent tells its memory. Without
+        # the agent we would not know when its summarizer fires.
+        frame = inspect.currentframe()
+        caller = frame.f_back.f_locals.get("self") if frame and frame.f_back else None
+        if isinstance(caller, ChatAgent):
+            self._limits.follow(caller)
+        self._agent_id = val
+
+    @property
+    def conversation_id(self) -> str:
+        return self._chat().conversation_id
+
+    def fork(self, agent: ChatAgent) -> "SynapAgentMemory":
+        """Return a memory for another agent: the same user and settings, and an empty history."""
+        memory = type(self)(self.long_term.backend, agent_id=agent.agent_id, **self._settings)
+        memory._limits.follow(agent)
+        memory._prompter.source = self._prompter.source
+        return memory
+
+    def write_records(self, records: list[MemoryRecord]) -> None:
+        """Add to the working history, and record what is new in it.
+
+        Raises:
+            SynapIntegrationError: Only under `on_error="raise"`. The history has the records.
+        """
+        with self._lock:
+            new = []
+            for record in records:
+                if meaning.STAMP not in record.extra_info:
+                    stamp = {**record.extra_info, meaning.STAMP: self._turn_id(record)}
+                    record = record.model_copy(update={"extra_info": stamp})
+                    new.append(record)
+                if isinstance(record.message.content, SystemMessage):
+                    self._prompter.source = record.message.content
+                self._answering = False
+                super().write_records([record])
+            for record in new:
+                self._record(record)
+
+    def retrieve(self) -> list[ContextRecord]:
+        """Return CAMEL's own records. They get saved and cloned, so they hold no recall."""
+        with self._lock:
+            kept = [*self._history.system, *window(self._history.items, self.window_size)]
+            ids = {item.id for item in kept}
+            return [each for each in super().retrieve() if str(each.memory_record.uuid) in ids]
+
+    def get_context(self) -> tuple[list[OpenAIMessage], int]:
+        with self._lock:
+            self._look_up()
+            prompt = self._prompter.prompt()
+            self._answering = True
+            messages = cast(list[OpenAIMessage], [item.copied() for item in prompt])
+            return messages, self._limits.count(prompt) if prompt else 0
+
+    async def aprepare(self) -> None:
+        """Ask memory now, off the event loop, so that the next `get_context` does not wait."""
+        if self._prompter.due():
+            await threaded(self._look_up)()
+
+    def clear(self) -> None:
+        """Empty the working history. Long-term memory stays; `long_term.erase()` deletes that."""
+        with self._lock:
+            super().clear()
+            self._prompter.cleared()
+            self._answering = self._after_summary = False
+
+    def _chat(self, agent_id: str | None = None) -> Chat:
+        name = self._settings["conversation_id"]
+        default = f"camel-{agent_id or self.agent_id}"
+        return Chat(
+            self.long_term, default if name in (None, "") else name, self._settings["budget"]
+        )
+
+    def _look_up(self) -> None:
+        # Guarded whatever `on_error` is: CAMEL takes a RuntimeError here for a token overflow.
+        with self._lock, faults.guard("Recall"):
+            if turn := self._prompter.due():
+                self._prompter.look_up(self._chat(), turn)
+
+    def _turn_id(self, record: MemoryRecord) -> str:
+        """Return the id of the turn that a new record holds, or `""` if it holds none."""
+        after_summary = self._after_summary
+        self._after_summary = meaning.is_summary(record, self._answering)
+        if self._after_summary:
+            self._prompter.summarized()
+            return ""
+        if record.role_at_backend == OpenAIBackendRole.USER:
+            if after_summary and meaning.is_rewritten(record):
+                asked = self._prompter.asked
+                return (asked.id or "") if asked and asked.text in record.message.content else ""
+            last = self._history.items[-1:]
+            if meaning.is_prompted(record, bool(last) and last[0].role != "assistant"):
+                return ""
+        elif record.role_at_backend != OpenAIBackendRole.ASSISTANT:
+            return ""
+        return str(record.uuid)
+
+    def _record(self, record: MemoryRecord) -> None:
+        # What another agent said, loaded or shared, belongs to that agent's conversation.
+        chat = self._chat(record.agent_id if self._limits.agent else None)
+        if getattr(self.long_term.backend, "streams", False):
+            with faults.guard("Reporting to the live stream"):
+                self._reporter.record(meaning.events_of(record), chat.conversation_id)
+        turn = meaning.turn_of(record)
+        if turn and turn.id == str(record.uuid):
+            if turn.role == "user" and (self._settings["relayed"] or meaning.is_relayed(record)):
+                turn = replace(turn, relayed=True)
+            with raising("write_records", self.long_term, conversation_id=chat.conversation_id):
+                chat.record([turn])
