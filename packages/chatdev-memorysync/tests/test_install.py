@@ -51,6 +51,7 @@ def test_a_second_process_recalls_the_first_for_that_user_alone(config, python, 
     assert run(config, FACT, python=command).answer == "Noted."
     assert FACT in run(config, QUESTION, python=command).prompts[0]
     assert FACT not in run(config | {"user_id": "bob"}, QUESTION).prompts[0]
+    assert Path("faults.log").read_text() == ""
 
 
 def test_a_write_just_before_exit_is_delivered_by_an_installed_chatdev(hosted, service):

@@ -20,8 +20,9 @@ OPEN, CLOSE = "===== Related Memories =====", "===== End of Memory ====="
 FACT, QUESTION = "I am allergic to walnuts.", "What am I allergic to?"
 
 RUN = """
-import sys
+import logging, sys
 from runtime.sdk import run_workflow
+logging.getLogger("memwell").addHandler(logging.FileHandler("faults.log"))
 print(run_workflow(sys.argv[1], task_prompt=sys.argv[2]).final_message.text_content())
 """
 NEW_PROCESS = (sys.executable, "-c", RUN)
