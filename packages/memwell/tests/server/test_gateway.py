@@ -6,6 +6,7 @@ from engine_helpers import say, texts
 from server_helpers import bearer
 
 from integrations_common.block import CLOSE, OPEN
+from integrations_common.testing.fixtures import eventually
 
 FINDING = "Redis Streams beat Kafka for the order queue: 4 ms against 31 ms.\n\nUse Redis Streams."
 
@@ -33,6 +34,7 @@ def report(call, agent, value):
 
 
 def test_health_has_the_gateways_shape_and_needs_no_token(server):
+    eventually(lambda: server.engine.model_ready)
     health = server.http.get("/health").json()
     assert health["status"] == "ok"
     assert type(health["uptime"]) is int
@@ -148,13 +150,19 @@ def test_messages_are_stored_in_place_of_the_texts(server, call):
     ]
     assert capture(call, "x", "y", messages=messages)["l0_recorded"] == 2
     first, second = server.inside().history("s1")
-    assert (first.text, first.at.year, second.id) == ("I row.", 2001, "m2")
+    assert (first.text, first.at.year, second.text) == ("I row.", 2001, "Since when? \ufffd")
     said = call("/search/conversations", query="row", limit=1)["results"]
     assert re.fullmatch(
         r"Found 1 matching message\(s\):\n\n---\n\*\*\[user\]\*\* Session: s1 "
         r"\[2001-09-09T01:46:40\.000Z\] \(score: 0\.\d{3}\)\n\nI row\.\n",
         said,
     )
+
+
+def test_a_message_id_tells_a_replay_and_may_be_used_again(server, call):
+    for text in ("I row.", "I ski.", "I row."):
+        capture(call, "x", "y", messages=[{"role": "user", "content": text, "id": "m1"}])
+    assert texts(server.inside().history("s1")) == ["I row.", "I ski."]
 
 
 def test_filters_hide_no_match_behind_better_ones(server, call):

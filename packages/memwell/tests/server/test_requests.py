@@ -33,6 +33,8 @@ def nested(depth):
         (b'{"turns": "\xff\xfe"}', "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ("[]", "The body"),
+        (json.dumps({"turns": [0] * 100_000}), "turns.0"),
+        (json.dumps(dict.fromkeys(range(5000))), "5,001 wrong or unknown"),
         ("", "turns: Field required"),
         ('{"turns": [], "userid": "bob"}', "userid"),
         ('{"turns": [], "conversation_id": "a\\u0000"}', "conversation_id"),

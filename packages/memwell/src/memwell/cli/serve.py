@@ -7,7 +7,8 @@ import click
 from memwell.cli.extras import needs_extra
 from memwell.cli.options import backend_option
 from memwell.cli.output import remark
-from memwell.cli.token import open_engine
+from memwell.cli.token import database_url
+from memwell.engine import connect
 from memwell.store import tokens
 
 
@@ -47,7 +48,8 @@ def command(
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("uvicorn.access").setLevel(logging.INFO)
-    engine = open_engine(backend)
+    engine = connect(database_url(backend))
+    click.get_current_context().call_on_close(engine.close)
     usable = any(token.revoked_at is None for token in tokens.listed(engine.db))
 
     def announce(url: str) -> None:

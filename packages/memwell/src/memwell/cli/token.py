@@ -2,27 +2,38 @@
 
 import click
 
-from integrations_common import ConfigurationError, connect
+from integrations_common import ConfigurationError
 from integrations_common.types import Scope
 from memwell.cli.options import Target, backend_option, json_option
 from memwell.cli.output import day, print_json, print_table, remark
-from memwell.engine import Engine
+from memwell.settings import sqlite_path
 from memwell.store import tokens
+from memwell.store.database import Database, Sqlite
 
 
-def open_engine(backend: str | None, *, create: bool = True) -> Engine:
-    """Open the database that a server and its tokens share, until the command ends."""
+def database_url(backend: str | None, *, create: bool = True) -> str:
+    """Return the URL of the database that a server and its tokens share."""
     target = Target(None, None, backend)
-    url = target.url if create else target.existing_url()
-    # Told by the URL, since a server's client would first ask for a token of its own.
-    engine = None if url.lower().startswith("http") else connect(url)
-    if not isinstance(engine, Engine):
+    if not target.url.lower().startswith(("sqlite:", "postgres:", "postgresql:")):
         raise ConfigurationError(
             "This command works on the server's own database. Pass --backend with a sqlite:/// "
             "or postgresql:// URL."
         )
-    click.get_current_context().call_on_close(engine.close)
-    return engine
+    return target.url if create else target.existing_url()
+
+
+def _open(backend: str | None, *, create: bool) -> Database:
+    """Open the database alone, until the command ends. An engine would load the model too."""
+    url = database_url(backend, create=create)
+    db: Database
+    if path := sqlite_path(url):
+        db = Sqlite(path)
+    else:
+        from memwell.store.postgres import Postgres  # it needs the extra `postgres`
+
+        db = Postgres(url)
+    click.get_current_context().call_on_close(db.close)
+    return db
 
 
 @click.group("token")
@@ -43,7 +54,7 @@ def create(
     if service == (user is not None) or (service and tenant is not None):
         raise click.UsageError("Pass either --user (and perhaps --tenant), or --service.")
     scope = None if user is None else Scope(user, tenant)
-    click.echo(tokens.create(open_engine(backend).db, scope, label))
+    click.echo(tokens.create(_open(backend, create=True), scope, label))
 
 
 @command.command("list")
@@ -51,7 +62,7 @@ def create(
 @json_option
 def list_(backend: str | None, as_json: bool) -> None:
     """List the tokens, by id."""
-    found = tokens.listed(open_engine(backend, create=False).db)
+    found = tokens.listed(_open(backend, create=False))
     if as_json:
         print_json(found)
         return
@@ -66,7 +77,7 @@ def list_(backend: str | None, as_json: bool) -> None:
 @backend_option
 def revoke(id: str, backend: str | None) -> None:
     """End a token at once, on every server. ID is from `list`, or is the token itself."""
-    if not tokens.revoke(open_engine(backend, create=False).db, id):
+    if not tokens.revoke(_open(backend, create=False), id):
         raise click.ClickException("There is no such token. `memwell token list` shows the ids.")
     remark("Revoked.")
 

@@ -21,7 +21,7 @@ from memwell.server.guard import Guard
 from memwell.server.metrics import Metrics
 from memwell.server.routes import SCHEMAS
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LOCAL_NAMES = ("localhost",)
 
 
 class _App(FastAPI):
@@ -42,7 +42,7 @@ class _App(FastAPI):
 
 
 def create_app(
-    engine: Engine, *, hosts: Collection[str] | None = LOOPBACK, redact: bool = True
+    engine: Engine, *, hosts: Collection[str] | None = LOCAL_NAMES, redact: bool = True
 ) -> FastAPI:
     """Return the ASGI app. `hosts` are the names that it answers to; None allows any."""
     # FastAPI's own docs pages run scripts from a CDN, which must not share the inspector's origin.

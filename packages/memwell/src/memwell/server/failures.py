@@ -16,6 +16,7 @@ _OUTAGES: tuple[tuple[type[Exception], str], ...] = (
     (errors.BackendUnavailable, "The server cannot use its store right now."),
 )
 _SHOWN_MISTAKES = 3
+_LISTED_MISTAKES = 1000  # pydantic lists all or none, and listing takes time
 
 
 def explain(error: Exception) -> tuple[int, wire.Failure]:
@@ -47,6 +48,8 @@ def _classify(error: Exception) -> tuple[int, str, str]:
 
 def mistakes_in(error: ValidationError) -> str:
     """Name the first few wrong fields, without quoting what they held."""
+    if error.error_count() > _LISTED_MISTAKES:
+        return f"The body has {error.error_count():,} wrong or unknown fields."
     found = error.errors(include_url=False, include_context=False, include_input=False)
     return "; ".join(
         f"{'.'.join(map(str, each['loc']))[:100] or 'The body'}: {each['msg'][:200]}"

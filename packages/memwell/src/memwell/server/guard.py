@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -61,7 +62,7 @@ class Guard:
     def _check_sender(self, headers: Headers) -> None:
         host = headers.get("host", "").lower()
         # A page can point its own name at this address, and is then of the same origin.
-        if self._hosts is not None and _name_in(host) not in self._hosts:
+        if self._hosts is not None and not _is_served(name_in(host), self._hosts):
             raise HTTPException(403, "This Host is not served. See `memwell serve --allow-host`.")
         origin = headers.get("origin")
         foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
@@ -73,11 +74,20 @@ class Guard:
             raise HTTPException(403, "Requests from a page on another origin are refused.")
 
 
-def _name_in(host: str) -> str | None:
+def name_in(host: str) -> str | None:
+    """Return a `Host` header's name or address, without the port."""
     try:
         return urlsplit(f"//{host}").hostname
     except ValueError:
         return None
+
+
+def _is_served(name: str | None, hosts: Collection[str]) -> bool:
+    """An address is always served: it cannot be rebound, and health probes use one."""
+    try:
+        return name in hosts or bool(ip_address(name or ""))
+    except ValueError:
+        return False
 
 
 def _check_size(size: int, limit: int) -> None:

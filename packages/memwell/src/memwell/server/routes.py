@@ -38,7 +38,7 @@ BEARER: dict[str, Any] = {"security": [{"token": []}]}
 FAILURES: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": _json(wire.Failure)}
     for status, meaning in {
-        400: "The request is malformed or past a limit. Nothing was stored.",
+        400: "The request is malformed, or past a limit.",
         401: "The token is missing, unknown or revoked.",
         403: "The token is another user's, or the request came from another origin.",
         413: "The body is over 16 MB.",

@@ -9,7 +9,8 @@ import uvicorn
 
 from integrations_common.errors import ConfigurationError
 from memwell.engine import Engine
-from memwell.server.app import LOOPBACK, create_app
+from memwell.server.app import LOCAL_NAMES, create_app
+from memwell.server.guard import name_in
 
 _GRACE_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 75  # longer than clients' and proxies', so that they close first
@@ -30,7 +31,7 @@ def serve(
         address, port = listener.getsockname()[:2]
         hosts = None
         if allowed_hosts or ipaddress.ip_address(address).is_loopback:
-            hosts = {name.lower() for name in (*LOOPBACK, host, *allowed_hosts)}
+            hosts = {*LOCAL_NAMES, *filter(None, map(name_in, (host, *allowed_hosts)))}
         config = uvicorn.Config(
             create_app(engine, hosts=hosts, redact=redact),
             log_config=None,

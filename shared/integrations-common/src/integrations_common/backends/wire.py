@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -46,6 +46,10 @@ def _restorable(entry: Entry) -> Entry:
     return entry
 
 
+T = TypeVar("T")
+
+Items = Annotated[list[T], Field(fail_fast=True)]
+"""A list whose check stops at the first wrong item; a body can hold millions."""
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -58,7 +62,7 @@ class Request(BaseModel):
 
 
 class Record(Request):
-    turns: list[Annotated[Turn, AfterValidator(_sendable)]]
+    turns: Items[Annotated[Turn, AfterValidator(_sendable)]]
     conversation_id: str = "default"
     received: datetime | None = Field(None, description="Dates turns with no `at`. Default: now.")
     facts_only: bool = Field(False, description="Keep the turns' facts, and not the turns.")
@@ -68,7 +72,7 @@ class Recall(Request):
     query: str
     limit: Count = 10
     conversation_id: str | None = None
-    exclude: list[str] = Field([], description="Ids of turns of that conversation to leave out.")
+    exclude: Items[str] = Field([], description="Ids of turns of that conversation to leave out.")
     timeout: Seconds = Field(RECALL_SECONDS, description="Seconds to wait for a model to load.")
 
 
@@ -106,7 +110,7 @@ class Forget(Request):
 
 
 class Restore(Request):
-    entries: list[Annotated[Entry, AfterValidator(_restorable)]]
+    entries: Items[Annotated[Entry, AfterValidator(_restorable)]]
 
 
 class Added(BaseModel):

@@ -41,7 +41,9 @@ def store(memory: Memory, capture: Capture) -> int:
 
 
 def _turn(message: Message) -> Turn:
-    text, id = text_of(message.content), message.id or None
+    text = text_of(message.content)
+    # TDAM lets an id be used again for other text, which the engine would refuse.
+    id = seed(message.id, message.role, text) if message.id else None
     at = datetime.fromtimestamp(message.timestamp / 1000, UTC) if message.timestamp else None
     if message.role != "user":
         return Turn("assistant", text, id, at=at)

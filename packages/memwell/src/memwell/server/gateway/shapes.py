@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from integrations_common.backends.wire import Items
+
 
 def _not_empty(text: str) -> str:
     # `min_length` would also refuse half an emoji.
@@ -39,7 +41,7 @@ class Session(GatewayRequest):
 class Capture(Session):
     user_content: Required
     assistant_content: Required
-    messages: list[Message] | None = Field(
+    messages: Items[Message] | None = Field(
         default=None, description="Stored in place of the two texts."
     )
 
