@@ -2,6 +2,7 @@ import asyncio
 import os
 
 import pytest
+from dbgpt.storage.metadata import db
 from scripted import Scripted, echo
 
 from dbgpt_native_memory import native_agent
@@ -25,6 +26,15 @@ def root(tmp_path, monkeypatch):
     """The default data root, away from any `.env` of the developer's."""
     monkeypatch.chdir(tmp_path)
     return tmp_path / "data"
+
+
+@pytest.fixture
+def server_database(tmp_path, monkeypatch):
+    """Initialise DB-GPT's global database as its server does, for this test only."""
+    for name in ("_engine", "_session", "_db_url"):
+        monkeypatch.setattr(db, name, None)
+    (tmp_path / "meta").mkdir()
+    db.init_default_db(str(tmp_path / "meta/server-engine.db"))
 
 
 @pytest.fixture

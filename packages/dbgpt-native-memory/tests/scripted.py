@@ -106,7 +106,7 @@ class Words(Embeddings):
         if self.error:
             raise self.error
         self.texts.append(text)
-        vector = [0.001] * self.size
+        vector = [0.001] + [0.0] * (self.size - 1)
         for word in re.findall(r"\w{4,}", text.lower()):
             vector[zlib.crc32((self.salt + word).encode()) % self.size] += 1
         return vector

@@ -5,6 +5,7 @@ from dbgpt.agent.resource import tool
 from scripted import Scripted, Words, answer, call
 
 from dbgpt_native_memory import native_agent
+from integrations_common import connect
 from integrations_common.testing.adapters import WEATHER, AdapterConformance, Driver, Outcome, Step
 
 
@@ -33,7 +34,7 @@ class ReAct(Driver):
         name = f"{step.user}-{step.conversation}"  # DB-GPT's ids are unique across users
         if name not in self.agents:
             llm = Scripted()
-            options = {"user_id": step.user, "backend": self.url, **self.options}
+            options = {"user_id": step.user, "backend": connect(self.url), **self.options}
             agent = await native_agent(
                 name, llm, [weather], instructions=self.instructions, embeddings=Words(), **options
             )

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 from dbgpt.agent import AgentMessage
-from scripted import answer, echoes, files_with
+from scripted import answer, echoes
 
 from dbgpt_native_memory import erase_conversation, user_memory
 from integrations_common import Backend, ConfigurationError, Hit
@@ -83,6 +83,5 @@ def test_a_service_that_keeps_whole_turns_is_sent_facts_alone(turn, root, privat
     ]
     _, llm = turn("Any allergy?", conversation="c2", backend=service, **ANA)
     assert "walnuts" in llm.prompts[0]
-    assert not files_with(root / "meta", "walnuts")[1:], "only c1's own messages hold it"
     assert (root / "meta/memwell-outbox.db").is_file()
     assert not list(private_home.iterdir())

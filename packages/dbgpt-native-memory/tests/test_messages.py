@@ -59,7 +59,9 @@ def test_a_new_agent_recovers_every_step_once_and_in_order(build, turn, root, wa
         asyncio.run(put(build(*echoes(*texts), answer())[0], "Count."))
     assert table(root, STEPS) == [(6,)]
     _, llm = turn("Next?", answer())
-    assert observations(llm) == [f"Observation: {n}" for n in ["one", "two", "three", "four", "Next?"]]
+    assert observations(llm) == [
+        f"Observation: {n}" for n in ["one", "two", "three", "four", "Next?"]
+    ]
 
 
 def test_a_direct_answer_is_stored(turn):
@@ -68,6 +70,12 @@ def test_a_direct_answer_is_stored(turn):
     assert "fin_ledger" in llm.prompts[0]
     assert "Understood." in llm.prompts[0]
     assert "That one." in agent.memory.message_memory.get_last_message("c1").content
+
+
+@pytest.mark.parametrize("given", ['{"result": "42 lamps"}', '{"output": "42 lamps"}', "42 lamps"])
+def test_ask_returns_the_answer_however_the_model_gives_it(build, given):
+    agent, _ = build(f"Thought: Done.\nAction: terminate\nAction Input: {given}")
+    assert asyncio.run(agent.ask("How many?")) == "42 lamps"
 
 
 def test_running_out_of_steps_is_no_answer_and_keeps_the_last_step(build, turn):
@@ -139,11 +147,7 @@ def test_dbgpts_global_database_is_not_set(turn):
     assert not db.is_initialized
 
 
-def test_a_servers_database_is_used_and_not_repointed(turn, root, tmp_path, monkeypatch):
-    for name in ("_engine", "_session", "_db_url"):
-        monkeypatch.setattr(db, name, None)
-    (tmp_path / "meta").mkdir()
-    db.init_default_db(str(tmp_path / "meta/server-engine.db"))
+def test_a_servers_database_is_used_and_not_repointed(turn, root, tmp_path, server_database):
     engine = db.engine
     turn("Count.", answer("walrus"))
     assert "walrus" in turn("Again.", answer())[1].prompts[0]

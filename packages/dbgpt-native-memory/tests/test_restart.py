@@ -116,7 +116,7 @@ def test_a_planted_key_and_password_are_in_no_file_and_no_log(first):
 
 
 def test_no_prompt_or_payload_is_logged(first):
-    assert not re.search("Zamora|sold least|RESPONSE FORMAT|CTX-DEBUG", first.log)
+    assert not re.search("Ottoline|sold least|RESPONSE FORMAT|CTX-DEBUG", first.log)
 
 
 def test_nothing_is_written_to_the_home_or_working_directory(first):

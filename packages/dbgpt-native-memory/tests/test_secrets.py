@@ -91,6 +91,12 @@ def test_a_large_result_is_scrubbed_and_filed_with_its_conversation(turn, root):
     assert not leaks(root)
 
 
+def test_chroma_leaves_no_uninitialised_ram_in_its_files(turn, root):
+    turn("Look.", *echoes("walrus"), answer(), embeddings=Words())
+    files = [*root.rglob("data_level0.bin"), *root.rglob("length.bin")]
+    assert [set(file.read_bytes()) for file in files] == [{0}, {0}]
+
+
 def test_a_password_that_is_a_word_is_not_masked_elsewhere():
     scrub = Scrubber()
     assert scrub('password="postgres" on postgres') == 'password="[REDACTED]" on postgres'

@@ -9,7 +9,7 @@ from dbgpt.agent.resource import tool
 from dbgpt_serve.agent.agents.db_gpts_memory import MetaDbGptsMessageMemory, MetaDbGptsPlansMemory
 from scripted import Words, answer, call, echoes, filler, table
 
-from dbgpt_native_memory import tiers
+from dbgpt_native_memory import tiers, vectors
 
 FREEZER, ASKED = "The Oban freezer spoiled the salmon.", "Which freezer spoiled salmon?"
 RECALLED = f"Observation: {FREEZER}"
@@ -50,8 +50,9 @@ def test_every_stored_step_can_be_retrieved(turn):
 
 
 def test_a_recalled_step_stays_in_the_prompt_after_the_first_round(buried, turn):
-    _, llm = buried()
-    assert RECALLED not in llm.prompts[-1]
+    agent, _ = buried()
+    window = agent.memory.memory._short_term_memory.short_term_memories
+    assert not [step for step in window if FREEZER in step.raw_observation]
     _, llm = turn(ASKED, *filler(2), answer())
     assert [prompt.count(RECALLED) for prompt in llm.prompts] == [1, 1, 1]
 
@@ -111,11 +112,12 @@ def test_an_embedder_outage_fails_no_reply_and_loses_no_step(build, turn, caplog
 def test_an_embedder_that_hangs_is_soon_left_alone(build, monkeypatch):
     words, released, calls = Words(), threading.Event(), []
     agent, _ = build(*filler(5), answer("Fine."), embeddings=words)
-    monkeypatch.setattr(tiers, "DEADLINE_SECONDS", 0.2)
+    monkeypatch.setattr(vectors, "DEADLINE_SECONDS", 0.2)
     words.embed_documents = lambda texts: (calls.append(texts), released.wait(60))
     assert asyncio.run(agent.ask("Audit.")) == "Fine."
-    released.set()
     assert len(calls) <= 2
+    assert type(build(embeddings=words)[0].memory.memory) is ShortTermMemory
+    released.set()
 
 
 def test_a_new_agent_embeds_no_step_again(turn, build):

@@ -92,12 +92,6 @@ class NativeReActAgent(RecordingAgent):
         with logs.without_prompts():
             return await super().thinking(*args, **kwargs)
 
-    async def adjust_final_message(self, is_success: bool, reply_message: AgentMessage) -> Any:
-        adjusted = await super().adjust_final_message(is_success, reply_message)
-        if facts := self._workspace.facts:
-            await threaded(facts.pass_on)()
-        return adjusted
-
     async def _load_thinking_messages(
         self, received_message: AgentMessage, sender: Agent, *args: Any, **kwargs: Any
     ) -> Any:

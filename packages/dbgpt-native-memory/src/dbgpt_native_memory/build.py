@@ -81,7 +81,8 @@ async def native_agent(
             PromptTemplate(template=legacy_prompt, input_variables=[], template_format="jinja2")
         )
     elif legacy_prompt:
-        agent.bind(legacy_prompt)
+        # A strict f-string template refuses the variables that it does not use.
+        agent.bind(legacy_prompt.model_copy(update={"template_is_strict": False}))
     agent.bind(context).bind(workspace.memory)
     agent.bind(llm if isinstance(llm, LLMConfig) else LLMConfig(llm_client=llm))
     packed: Any = [ToolPack(tools), workspace.todos.tool()]

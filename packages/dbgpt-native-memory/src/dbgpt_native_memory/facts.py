@@ -2,11 +2,12 @@
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
-from integrations_common import Backend, Memory, Turn, connect
+from integrations_common import Backend, DeadlineExceeded, Memory, Turn, connect
 from integrations_common.adapter import Chat
 from integrations_common.seeds import seed
 from integrations_common.types import OnError
@@ -70,14 +71,15 @@ class UserFacts:
 
     def record(self, question: str) -> None:
         self._intake.record([Turn("user", question)])
+        if self._intake is not self._chat:
+            self._pass_on()
 
-    def pass_on(self) -> None:
+    def _pass_on(self) -> None:
         """Move sifted facts to the service's outbox. What is not ready goes with the next turn."""
-        if self._intake is self._chat:
-            return
         sieve = self._intake.memory
         with self._chat.guard("Passing on the user's facts"):
-            sieve.flush(_DISTIL_SECONDS)
+            with suppress(DeadlineExceeded):
+                sieve.flush(_DISTIL_SECONDS)
             for fact in sieve.facts(include_superseded=True):
                 turn = Turn("user", fact.text, seed(fact.turn_id, fact.text), at=fact.at)
                 self._chat.memory.record([turn], fact.conversation_id or "default")

@@ -9,7 +9,7 @@ from dbgpt_native_memory.tables import Table
 from integrations_common.intake import storable
 from integrations_common.redaction import MASK, redact, redact_value
 
-_OBJECT_ON_A_LINE = re.compile(r'\{".*')
+_JSON_ON_A_LINE = re.compile(r'(?:\{"|\[["{\[]).*')
 _ESCAPE = re.compile(r"(\\[nrt])")
 _WORD_START = re.compile(r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?=(\S...))", re.DOTALL)
 _HEAD = 4
@@ -63,7 +63,7 @@ class Scrubber:
             clean, rest = self._leading_json(text)
             if not rest:
                 return clean
-        text = _OBJECT_ON_A_LINE.sub(lambda found: "".join(self._leading_json(found[0])), text)
+        text = _JSON_ON_A_LINE.sub(lambda found: "".join(self._leading_json(found[0])), text)
         text = self._redact(text)
         if "\\" in text:  # after an escaped line break, a key does not seem to start a word
             text = "".join(map(self._redact, _ESCAPE.split(text)))

@@ -15,24 +15,21 @@ from dbgpt.agent import (
     LongTermMemory,
 )
 
-from dbgpt_native_memory.vectors import StepVectors
+from dbgpt_native_memory.vectors import StepVectors, in_time
 from integrations_common.breaker import Breaker, CircuitOpen
 from integrations_common.errors import BackendUnavailable
 from integrations_common.faults import OnceLog, describe
 from integrations_common.text import excerpt
-from integrations_common.threads import Pool, threaded
+from integrations_common.threads import threaded
 
 T = TypeVar("T")
 Step = AgentMemoryFragment
 
 WINDOW = 10
-DEADLINE_SECONDS = 10.0
 _FOR_QUESTION, _FOR_OBSERVATION = 4, 2
-_LEAST_SIMILARITY = 0.2
+_LEAST_SIMILARITY = 0.1  # low, because each model has a scale of its own
 _RECALLED_CHARACTERS = 2000
 _PASSAGE, _STRIDE, _PASSAGES = 700, 600, 16
-
-_pool = Pool("dbgpt-long-term", 32)
 
 
 class ShortTerm(EnhancedShortTermMemory[Step]):
@@ -104,7 +101,7 @@ class LongTerm(LongTermMemory[Step]):
         what = "Long-term memory failed, so the agent goes on with its latest steps"
         try:
             self._breaker.check()
-            result: Any = await threaded(_pool.within)(DEADLINE_SECONDS, work)
+            result: Any = await threaded(in_time)(work)
         except CircuitOpen:
             return default
         except Exception as error:  # noqa: BLE001 - the caller's embedder can raise anything

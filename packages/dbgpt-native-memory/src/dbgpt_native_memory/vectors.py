@@ -2,9 +2,11 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dbgpt.core import Embeddings
 from dbgpt_ext.storage.vector_store.chroma_store import ChromaStore, ChromaVectorConfig
@@ -12,14 +14,26 @@ from dbgpt_ext.storage.vector_store.chroma_store import ChromaStore, ChromaVecto
 from dbgpt_native_memory.settings import private_folder
 from integrations_common.registry import shared
 from integrations_common.seeds import seed
+from integrations_common.threads import Pool
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI
 
+T = TypeVar("T")
+
+DEADLINE_SECONDS = 10.0
 _PREFIX = "agent_memory_long_term_"
 _PROBE = "Which branch had the lowest sales in March?"
 _SAME_MODEL = 0.1  # the distance that rounding and batching stay under, as a share of the length
 _PASSAGES_SEARCHED = 40
+
+_writing = threading.Lock()
+_pool = Pool("dbgpt-long-term", 32)
+
+
+def in_time(work: Callable[[], T]) -> T:
+    """Give up on an embedding service that does not answer."""
+    return _pool.within(DEADLINE_SECONDS, work)
 
 
 class BuiltInEmbeddings(Embeddings):
@@ -46,7 +60,7 @@ class StepVectors(ChromaStore):
     embeddings: Embeddings
 
     def __init__(self, folder: Path, embeddings: Embeddings, conversation_id: str) -> None:
-        probe = [float(x) for x in embeddings.embed_documents([_PROBE])[0]]
+        probe = [float(x) for x in in_time(lambda: embeddings.embed_documents([_PROBE]))[0]]
         client = _client(folder)
         known = (c.name for c in _collections(client) if _same_model(c.metadata["probe"], probe))
         self.name = next(known, _PREFIX + seed(json.dumps(probe))[:16])
@@ -55,18 +69,18 @@ class StepVectors(ChromaStore):
         super().__init__(config, self.name, embeddings, client, metadata)
         self._mine = _part_of(conversation_id)
         # Only a write makes Chroma read what another process has added since this one opened it.
-        self._collection.upsert(ids=["probe"], embeddings=[probe])
+        with _opening(folder):
+            self._collection.upsert(ids=["probe"], embeddings=[probe])
 
     def steps(self) -> set[str]:
         found = self._collection.get(where=self._mine, include=["metadatas"])
         return {metadata["step"] for metadata in found["metadatas"]}
 
     def add(self, step: str, passages: list[str]) -> None:
-        self._collection.upsert(
-            ids=[seed(*self._mine.values(), step, place) for place in range(len(passages))],
-            embeddings=self.embeddings.embed_documents(passages),
-            metadatas=[{**self._mine, "step": step}] * len(passages),
-        )
+        ids = [seed(*self._mine.values(), step, place) for place in range(len(passages))]
+        vectors = self.embeddings.embed_documents(passages)
+        with _writing:
+            self._collection.upsert(ids, vectors, [{**self._mine, "step": step}] * len(ids))
 
     def nearest(self, vector: Sequence[float], without: Collection[str]) -> dict[str, float]:
         """Return steps with the cosine similarity of their best passage, best first."""
@@ -80,14 +94,31 @@ class StepVectors(ChromaStore):
         return best
 
     def clear(self) -> None:
-        self._collection.delete(where=self._mine)
+        with _writing:
+            self._collection.delete(where=self._mine)
 
 
 def erase_vectors(folder: Path, conversation_id: str) -> None:
     """Delete a conversation's vectors, whichever models made them."""
     if folder.exists():
         for collection in _collections(_client(folder)):
-            collection.delete(where=_part_of(conversation_id))
+            with _opening(folder):
+                collection.delete(where=_part_of(conversation_id))
+
+
+@contextmanager
+def _opening(folder: Path) -> Iterator[None]:
+    """Wrap the write that opens an index, and blank what Chroma spilled into its files.
+
+    Until an index is first saved, opening it fills them with uninitialised RAM, which can hold
+    any secret that the process has seen. Its vectors are then in Chroma's log, not in the files.
+    """
+    with _writing:
+        yield
+        for file in (*folder.glob("*/data_level0.bin"), *folder.glob("*/length.bin")):
+            if not file.with_name("index_metadata.pickle").exists():
+                with file.open("r+b") as spilled:
+                    spilled.write(bytes(file.stat().st_size))
 
 
 def _part_of(conversation_id: str) -> dict[str, str]:
