@@ -35,7 +35,7 @@ class Example:
     def labels(self) -> Floats:
         """Return the share of the evidence that each candidate is."""
         found = np.isin(self.candidates.n if self.candidates else [], list(self.evidence))
-        return found / np.float32(max(len(self.evidence), 1))
+        return (found / max(len(self.evidence), 1)).astype(np.float32)
 
 
 class Noise:
@@ -43,7 +43,7 @@ class Noise:
 
     def embed_all(self, texts: Sequence[str]) -> Floats:
         seeds = [np.random.default_rng(zlib.crc32(text.encode())) for text in texts]
-        return unit(np.array([seed.normal(size=16) for seed in seeds], np.float32))
+        return unit(np.array([seed.normal(size=8) for seed in seeds], np.float32))
 
 
 def collect(cases: Iterable[Case], model: MiniLM) -> dict[str, list[Example]]:

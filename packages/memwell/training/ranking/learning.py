@@ -10,10 +10,10 @@ from memwell.search.candidates import FEWEST
 
 Stored = dict[str, Any]
 
-_NETS, _UNITS = 3, 8
-_STEPS, _BATCH, _RATE, _DECAY = 600, 48, 0.02, 0.012
+_NETS, _UNITS = 6, 6
+_STEPS, _BATCH, _RATE, _DECAY = 350, 48, 0.02, 0.005
 _RIDGE = 0.01
-_SLACK = 2
+_SLACK = 8
 """Evidence is content to share the top with a few others: it need only be among the hits."""
 
 

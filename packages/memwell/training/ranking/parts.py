@@ -16,18 +16,26 @@ _BEST = (
     *("best_cosine", "best_centred", "best_statement", "best_late", "best_token"),
     *("best_bm25", "best_cover", "any_term", "held", "entries"),
 )
-_MANNER = (
-    *("asks_self", "says_me", "asks_advice", "asks_how", "asks_sum", "asks_definition"),
-    "names_speaker",
+_MANNER = (*("asks_self", "says_me", "asks_advice", "asks_how", "asks_sum", "asks_definition"),)
+_NOT_FOR_ORDER = {*_BEST, *_MANNER, "exact", "literal", "connected", "vector"}
+_GATE = (*_BEST, *_MANNER, "terms", "asks_reply", "names_speaker")
+_KEEP = (
+    "behind",
+    "cosine",
+    "cosine_gap",
+    "late",
+    "nearest_token",
+    "cover",
+    "best_cover",
+    "says_me",
+    "asks_advice",
+    "wanted_preference",
 )
-_NOT_FOR_ORDER = {*_BEST, *_MANNER, "exact", "vector"}
-_GATE = (*_BEST, *_MANNER, "terms", "asks_reply")
-_KEEP = ("behind", "share", "entries", "cosine", "late", "cover", "best_cover", "best_cosine")
 _CALIBRATION = ("behind", "share", *_BEST, "terms")
 
-_EMPHASIS = {cases.QUOTES: 0.3, cases.SMALL: 0.3, cases.LOGS: 0.6}
-"""How much the sets that we wrote count in the order, beside the public ones."""
-_GATE_LOSS, _KEEP_LOSS = 0.002, 0.004
+_EMPHASIS = {"LoCoMo": 1.6, cases.QUOTES: 0.3, cases.SMALL: 0.3, cases.LOGS: 0.6}
+"""How much a set counts in the order, where that is not 1."""
+_GATE_LOSS, _KEEP_LOSS = 0.0015, 0.025
 """The share of real questions that the gate may empty, and of found evidence that may be cut."""
 _VECTOR_SCALE = 2
 """The smaller, the less the gate leans on the query's own vector."""
@@ -42,18 +50,17 @@ class Labelled(NamedTuple):
     @property
     def hits(self) -> Floats:
         behind: Floats = self.signals["behind"]
-        return (behind >= np.sort(behind)[-HITS:][0]).astype(np.float32)
+        return np.asarray(behind >= np.sort(behind)[-HITS:][0], np.float32)
 
 
 def fit(examples: Sequence[Example], noisy: Sequence[Example]) -> dict[str, learning.Stored]:
     """Return a scorer's nets. The noisy examples count only a little, and only in the order."""
     asked = _labelled(examples, 1)
-    order = _order(asked + _labelled(noisy, 0.25))
+    order = _order(asked + _labelled(noisy, 0.35))
     net = Net(order)
-    asked = [
-        each._replace(signals=each.signals | standing(net(each.signals, len(each.labels))))
-        for each in asked
-    ]
+    for place, (signals, labels, _, _) in enumerate(asked):
+        placed = standing(net(signals, len(labels)), signals["literal"])
+        asked[place] = asked[place]._replace(signals=signals | placed)
     return {
         "order": order,
         "gate": _gate(asked),
@@ -104,9 +111,9 @@ def _gate(asked: list[Labelled]) -> learning.Stored:
 def _keep(asked: list[Labelled]) -> learning.Stored:
     """Only in our small memories is an entry that is not evidence known to be unrelated."""
     small = (cases.SMALL, cases.UNANSWERED)
+    asked = [each for each in asked if each.set in (*small, cases.LOGS)]
     weights = [
-        np.where(each.labels, each.labels, (each.set in small) / 3) * ~each.signals["exact"]
-        for each in asked
+        np.where(each.labels, 1, (each.set in small) / 3) * ~each.signals["exact"] for each in asked
     ]
     return _by_hit(_KEEP, asked, weights, _KEEP_LOSS)
 

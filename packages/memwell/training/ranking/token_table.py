@@ -21,7 +21,7 @@ def main() -> None:
     meaningful = [
         number
         for token, number in vocabulary.items()
-        if re.fullmatch(r"(##)?[a-z0-9]+", token) and token not in lexicon.STOP
+        if re.fullmatch(r"(##)?[a-z0-9]+", token) and token not in lexicon.ENGLISH_STOP
     ]
     vectors = np.array([model.run([number]).mean(axis=0) for number in meaningful])
     table = np.zeros((len(vocabulary), model.dimensions // 8), np.uint8)

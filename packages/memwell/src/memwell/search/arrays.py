@@ -36,8 +36,13 @@ def dots(few: Array, many: Array) -> Floats:
     return np.asarray(simsimd.cdist(few, many, "dot", out_dtype="float32"))
 
 
+def paired_dots(left: Array, right: Array) -> Floats:
+    """Multiply each int8 row by the same row of the other matrix."""
+    return np.asarray(simsimd.dot(left, right, out_dtype="float32"))
+
+
 def differing_bits(rows: Array, columns: Array) -> Array:
-    return np.asarray(simsimd.cdist(rows, columns, "hamming", dtype="bin8", out_dtype="int16"))
+    return np.asarray(simsimd.cdist(rows, columns, "hamming", dtype="bin8", out_dtype="float32"))
 
 
 def share_of_best(scores: Floats, floor: float = 1e-6) -> Floats:

@@ -18,6 +18,7 @@ from memwell.search.words import TRAITS
 FEWEST = 100
 
 _MOST_PERIODS = 24
+_DAYS_AFTER = 90
 _QUESTIONS = TRAITS.index("questions")
 
 
@@ -58,6 +59,7 @@ def gather(
     timing = _timing(entries, view, query)
     if timing is not None:
         rough += 1.2 * timing[0] + 0.8 * timing[1]
+    rough[lexical.identified] += 0.5
     rough[~view.visible] = -np.inf
     _keep_best_of_groups(rough, entries, grouped)
 
@@ -72,12 +74,15 @@ def gather(
     signals["during"], signals["soon_after"] = (0, 0) if timing is None else timing[:, slots]
     signals["looks_back"] = signals["soon_after"] * signals["has_time"]
     signals["answers_terms"] = signals["after_question"] * signals["bm25_before"]
+    signals["connected"] = lexical.cover[near].any(axis=0) | (speaker > 0) | (signals["during"] > 0)
     if semantic is None:
         return Candidates(entries.n[slots], "keywords", signals)
     signals |= semantic.signals(near, rough[slots], query.tokens)
     # A statement that matches is a better sign of a memory than a reply or a question that does.
     stated = ~(signals["assistant"] | signals["has_question"])
     signals["best_statement"] = (signals["cosine"] * stated).max()
+    beside = np.maximum(signals["centred_before"], signals["centred_after"])
+    signals["connected"] |= (signals["cosine"] > 0.05) | (beside > 0.5)
     signals["answers_meaning"] = signals["after_question"] * signals["centred_before"]
     return Candidates(entries.n[slots], "embedder" if query.tokens is None else "model", signals)
 
@@ -119,15 +124,14 @@ def _timing(entries: Entries, view: View, query: Query) -> Floats | None:
     days = entries.day[: entries.size]
     seen = days[view.visible]
     oldest, newest = int(seen.min()), int(seen.max())
-    calendar = np.arange(oldest, newest + 1)
-    by_day = np.zeros((2, len(calendar)), np.float32)
+    by_day = np.zeros((2, newest - oldest + 1), np.float32)
     for first, last in dates.periods(query.lowered, oldest, newest)[:_MOST_PERIODS]:
         # The longer the period, the less it says.
         weight = 1 if last - first < 3 else 0.7 if last - first < 40 else 0.2
-        late = calendar - last
-        during = (calendar >= first) & (late <= 0)
-        soon_after = (late > 0) * np.exp(np.abs(late) / -10)
-        np.maximum(by_day, weight * np.array((during, soon_after), np.float32), out=by_day)
+        near = np.arange(max(first, oldest), min(last + _DAYS_AFTER, newest) + 1)
+        late = np.maximum(near - last, 0)
+        both = weight * np.array((late == 0, (late > 0) * np.exp(late / -10)))
+        by_day[:, near - oldest] = np.maximum(by_day[:, near - oldest], both)
     return by_day.take(days - oldest, axis=1, mode="clip")
 
 
@@ -157,5 +161,6 @@ def _priors(entries: Entries, query: Query, near: Slots) -> Signals:
         "wanted_time": has["time"] & cues["asks_when"],
         "wanted_number": has["digits"] & cues["asks_number"],
         "wanted_name": rate["names"] * cues["asks_name"],
+        "wanted_preference": has["lasting"] & cues["asks_advice"],
         "wanted_reply": (role == ASSISTANT) & cues["asks_reply"],
     }

@@ -18,7 +18,7 @@ _DATE = re.compile(
     rf"(?:\.? (?P<after>\d\d?){_NTH}\b)?(?:(?:, ?| of | )(?P<year>\d{{4}}))?"
     r"|(?P<alone>(?:19|20)\d\d))\b"
 )
-_COUNTS = "a one two three four five six seven eight nine ten".split()
+_COUNTS = ("a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _UNITS = {"day": 1, "week": 7, "weekend": 7, "month": 30, "year": 365}
 _RELATIVE = re.compile(
     rf"\b(?:(?P<yesterday>yesterday|last night)|last (?P<weekday>{'|'.join(WEEKDAYS)})"

@@ -10,8 +10,7 @@ from memwell.search.scorer import Signals
 _K1, _B = 1.2, 0.6
 _COUNTS = np.array([1, 2, 4, 8], np.float32)
 """The count that each stored level stands for."""
-_BYTES = np.arange(256, dtype=np.uint8)
-_WINDOWS = np.unpackbits((_BYTES | _BYTES >> 1)[:, None], axis=1).astype(np.float32)
+_WINDOWS = np.array([[byte >> bit & 3 > 0 for bit in range(8)] for byte in range(256)], np.float32)
 """For a set of passages, the pairs of adjacent passages that it touches."""
 
 
@@ -43,6 +42,11 @@ class Lexical:
         self.bm25 = bm25.astype(np.float32)
         self.relative = share_of_best(self.bm25)
         self.cover = np.bincount(found.slot, share, size).astype(np.float32)
+        self.identified = found.slot[:0]
+        """The entries that hold the rarest of the query's identifiers."""
+        if known := [place for place in query.identifiers if holders[place]]:
+            self.identified = found.slot[found.term == min(known, key=holders.__getitem__)]
+        self._bare = query.bare
 
     def signals(self, near: Slots) -> Signals:
         """`near` has a column for each candidate: its slot, then those of its four neighbours."""
@@ -56,9 +60,11 @@ class Lexical:
         from_start = self._holders[found.term] - from_end + 1
         size, weight = self._entries.size, share[found.term]
 
-        windows = share @ _WINDOWS.take(passages, axis=0).reshape(len(share), 8 * len(slots))
-        close = np.ascontiguousarray(windows.reshape(-1, 8).T).max(axis=0)
+        windows = np.einsum("t,tcw->cw", share, _WINDOWS.take(passages, axis=0))
+        close = np.ascontiguousarray(windows.T).max(axis=0)
         relative, bm25, cover = self.relative[near], self.bm25[slots] * self.held, self.cover[slots]
+        exact = close * self.held > 0.999
+        literal = np.isin(slots, self.identified) if len(self.identified) else exact & self._bare
         return {
             "bm25": relative[0],
             "bm25_before": relative[1],
@@ -72,7 +78,8 @@ class Lexical:
             "cover_conversation": share @ nearby,
             "first_mention": np.bincount(found.slot, weight / from_start, size)[slots],
             "last_mention": np.bincount(found.slot, weight / from_end, size)[slots],
-            "exact": close * self.held > 0.999,
+            "exact": exact | literal,
+            "literal": literal,
             "best_bm25": bm25.max(),
             "best_cover": close.max() * self.held,
             "any_term": self.held > 0,

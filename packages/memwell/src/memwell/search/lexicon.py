@@ -5,7 +5,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-STOP = _words(
+ENGLISH_STOP = _words(
     """a about above after again all also am an and any are aren as at be because been before being
     both but by can could couldn d did didn do does doesn doing don during each ever for from had
     hadn has hasn have haven having he her here hers herself him himself his how i if in into is isn
@@ -14,6 +14,13 @@ STOP = _words(
     theirs them themselves then there these they this those through to too until up us ve very was
     wasn we were weren what when where whether which while who whom whose why will with would wouldn
     you your yours yourself"""
+)
+# Only those that are neither English words nor common names.
+STOP = ENGLISH_STOP | _words(
+    """como cuál cómo de dónde el en es la las los mi para por qué que se un y à avec ce dans des du
+    est et je le mon où quel quelle une das dem der ein eine ich ist mein meine mit und wie wo zu em
+    eu meu minha não onde um uma che di il mio sono è а в где и как мой моя мои на не о с у что это
+    я في ما من هل على أنا है हैं का की के को क्या में मेरा मेरी मैं"""
 )
 
 STOP_CHARACTERS = frozenset(

@@ -26,7 +26,7 @@ class Found(NamedTuple):
 
 
 class Postings:
-    """Sorted runs, oldest first, each several times the size of the next: an append sorts little."""
+    """Sorted runs, oldest first, each far larger than the next, so an append sorts little."""
 
     def __init__(self) -> None:
         self._runs: list[Array] = []

@@ -16,6 +16,9 @@ MOST_TOKENS = 15
 _WINDOW = 96
 _ASKING = frozenset(analyse(" ".join(lexicon.ASKING)).terms)
 _NOT_LATIN = regex.compile(r"[\p{L}\p{M}--\p{Latin}]+", regex.V1)
+_IDENTIFIER = re.compile(
+    r"(?<![\w-])(?=[\w-]*(?:[a-z]_\w|[a-z][A-Z]|[A-Za-z]-?\d\d))[\w-]{5,64}", re.A
+)
 _CUES = {
     "asks_when": r"^when\b|\bhow (long|many (day|week|month|year)s)|\bwh(at|ich) (year|month|da)",
     "asks_number": r"\bhow (many|much|long|old)\b",
@@ -28,7 +31,8 @@ _CUES = {
     "asks_sum": r"\d\D{1,20}\d",
     "asks_definition": r"^(what('s| is| are| does)|explain|define|write|describe|calculate)\b",
     "says_me": r"\b(i|me|my|mine|we|us|our)\b",
-    "asks_self": r"\b(my|our|mine|(did|have|had|am|was|were) (i|we))\b|^wh\w+ (\w+ ){0,2}do (i|we)\b",
+    "asks_self": r"\b(my|our|mine|(did|have|had|am|was|were) (i|we))\b"
+    r"|^wh\w+ (\w+ ){0,2}do (i|we)\b",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
 
@@ -49,6 +53,11 @@ class Query:
         if not subject:
             self._text, subject = text, analyse(text).terms
         self.terms = list(dict.fromkeys(subject))
+        # The first of an identifier's terms stands for the whole of it.
+        whole = {term for name in _IDENTIFIER.findall(text) for term in analyse(name).terms[:1]}
+        self.identifiers = [place for place, term in enumerate(self.terms) if term in whole]
+        self.bare = "?" not in text and lexicon.STOP.isdisjoint(self.lowered.split())
+        """Whether it is keywords, and not a sentence."""
         self.vector: Floats | None = None
         self.tokens: list[int] | None = None
 

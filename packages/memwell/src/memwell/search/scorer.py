@@ -1,6 +1,7 @@
 """The fitted part of ranking: the order, the gate and the calibrated score."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,9 +11,17 @@ from typing import Any, Literal
 import numpy as np
 
 from memwell.models.minilm import Floats
+from memwell.search.arrays import Array
 
 FILE = Path(__file__).with_name("weights.json")
 
+_LITERAL_LEAD = 1
+_SMALL = math.log(32)
+_EASING = 3
+"""The best of many entries are seldom unrelated, so the cut eases as a memory outgrows `_SMALL`."""
+_LEAST_ODDS = math.log(0.025)
+_SAME_SUBJECT = 0.35
+"""A cosine this high keeps an entry that is far behind the best: it may be the later news."""
 _PARAPHRASE = 0.7
 """A cosine this high opens the gate, however impersonal the query."""
 
@@ -53,8 +62,14 @@ class Net:
         return result
 
 
-def standing(order: Floats) -> Signals:
-    """Return how each candidate's place in the order compares with the others'."""
+def standing(order: Floats, literal: Array) -> Signals:
+    """Return how each candidate's place in the order compares with the others'.
+
+    Whoever types an identifier or bare keywords wants an entry that holds them to come first.
+    """
+    if literal.any() and not literal.all():
+        best = np.argmax(np.where(literal, order, -np.inf))
+        order[best] = max(order[best], order[~literal].max() + _LITERAL_LEAD)
     behind = order - order.max()
     return {"behind": behind, "share": behind - np.log(np.exp(behind).sum())}
 
@@ -75,9 +90,12 @@ class Scorer:
         sure = exact.any() or signals.get("best_cosine", 0) > _PARAPHRASE
         if not sure and self.gate(signals, 1)[0] < 0:
             return np.zeros(count, np.float32)
-        signals = signals | standing(self.order(signals, count))
-        scores: Floats = 1 / (1 + np.exp(-self.calibration(signals, count)))
-        return np.where(exact | (self.keep(signals, count) > 0), scores, np.float32(0))
+        signals = signals | standing(self.order(signals, count), signals["literal"])
+        odds = self.calibration(signals, count)
+        cut = -_EASING * max(0, signals["entries"] - _SMALL)
+        plausible = (odds > _LEAST_ODDS + cut) | (signals.get("cosine", 0) > _SAME_SUBJECT)
+        kept = exact | (signals["connected"] & plausible & (self.keep(signals, count) > cut))
+        return np.where(kept, 1 / (1 + np.exp(-odds)), np.float32(0))
 
 
 @cache

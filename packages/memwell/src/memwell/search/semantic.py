@@ -4,7 +4,7 @@ import numpy as np
 
 from memwell.models.minilm import Floats
 from memwell.search import tokens
-from memwell.search.arrays import Array, Slots, differing_bits, dots, share_of_best
+from memwell.search.arrays import Array, Slots, differing_bits, dots, paired_dots, share_of_best
 from memwell.search.entries import Entries
 from memwell.search.query import MOST_TOKENS
 from memwell.search.scorer import Signals
@@ -59,12 +59,20 @@ class Semantic:
         own, unknown = spots[0], missing[spots[0]]
         rows = values.take(own, axis=0).astype(np.float32)
         inverse = self._inverse[slots]
-        cosine = np.where(unknown, centred[own], rows @ self._vector * inverse)
+        # einsum, unlike a matrix product of this size, never wakes the threads of BLAS.
+        cosine = np.where(unknown, centred[own], np.einsum("cd,d->c", rows, self._vector) * inverse)
         # Feedback: what the best candidates have in common.
         pull = np.exp(3 * (rough - rough.max())) * ~unknown / spread[own]
-        theme = (pull * inverse) @ rows - pull.sum() * self._mean
+        theme = np.einsum("c,cd->d", pull * inverse, rows) - pull.sum() * self._mean
         theme /= max(float(theme @ theme) ** 0.5, 1e-6)
-        feedback = (rows @ theme * inverse - float(theme @ self._mean)) / spread[own]
+        feedback = np.einsum("cd,d->c", rows, theme) * inverse - float(theme @ self._mean)
+
+        # A turn that is unlike its neighbours brings a subject of its own.
+        beside = spots[1:3]
+        products = paired_dots(values[np.tile(own, 2)], values[beside.ravel()]).reshape(2, -1)
+        products *= inverse * self._inverse[near[1:3]]
+        products += float(self._mean @ self._mean) - typical[own] - typical[beside]
+        alike = products / (spread[own] * spread[beside]) * ~(unknown | missing[beside])
 
         around = relative[spots]
         best_cosine, best_centred = cosine.max(), centred[own].max()
@@ -78,7 +86,9 @@ class Semantic:
             "centred_before2": around[3],
             "centred_after2": around[4],
             "centred_conversation": best_in[conversation[own]],
-            "feedback": np.where(unknown, cosine, feedback),
+            "like_before": alike[0],
+            "like_after": alike[1],
+            "feedback": np.where(unknown, cosine, feedback / spread[own]),
             "best_cosine": best_cosine,
             "best_centred": best_centred,
         }
@@ -123,10 +133,10 @@ class Semantic:
 
 def _nearest(probes: Array, held: Array, bits: Array) -> Array:
     """Return, for each probe and each row of token ids, the distance to the row's nearest token."""
-    ids = held.T.astype(np.intp, order="C")
-    ids = ids[: max(1, np.count_nonzero(held.any(axis=0)))]
+    width = max(1, np.count_nonzero(held.max(axis=0)))
+    ids = held[:, :width].T.astype(np.intp, order="C")
     present = np.zeros(len(bits), bool)
-    present[ids] = present[0] = True
+    present[ids] = True
     distinct = np.flatnonzero(present)
     # Rows of 8 or 16 bytes are gathered as fast as single numbers.
     table = np.empty((len(bits), 8 if len(probes) <= 8 else MOST_TOKENS + 1), np.uint8)

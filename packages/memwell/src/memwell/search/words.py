@@ -4,6 +4,7 @@ import threading
 import unicodedata
 import zlib
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import regex
@@ -17,8 +18,7 @@ TRAITS = ("words", "first", "second", "time", "past", "lasting", "digits", "name
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
 _PIECE = regex.compile(rf"([{_UNSPACED}]+)|({_LETTER}++(?:[-_./:@]++{_LETTER}++)*+)", regex.V1)
-_JOINT = regex.compile(r"[-_./:@]+")
-_HUMP = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{L}{2})(?=\d{2})")
+_JOINT = regex.compile(r"[-_./:@]+|(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{L}{2})(?=\d{2})")
 # Accents and vowel points that writers often leave out. Indic vowel signs are letters, and stay.
 _OPTIONAL = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f]")
 _PLAIN = str.maketrans("øłđı", "oldi")
@@ -32,13 +32,19 @@ _STEMMERS = {
 _LONGEST_WORD = 32
 # Each trait counts in its own 32 bits of one integer, so that one addition sums them all.
 _ONE = {trait: 1 << 32 * place for place, trait in enumerate(TRAITS)}
-_LISTS = {
-    "first": lexicon.FIRST_PERSON,
-    "second": lexicon.SECOND_PERSON,
-    "time": lexicon.TIME,
-    "past": lexicon.PAST,
-    "lasting": lexicon.LASTING,
+_LISTED = {
+    word: _ONE[trait]
+    for trait, words in (
+        ("first", lexicon.FIRST_PERSON),
+        ("second", lexicon.SECOND_PERSON),
+        ("time", lexicon.TIME),
+        ("past", lexicon.PAST),
+        ("lasting", lexicon.LASTING),
+    )
+    for word in words
 }
+# Normalising a very long run of combining marks takes quadratic time, so long chunks are cut.
+_PORTION = regex.compile(r".{1,1000}[\w-]{0,64}")
 _local = threading.local()
 
 
@@ -53,7 +59,7 @@ def analyse(text: str) -> Words:
     terms: list[int] = []
     total = 0
     for chunk in text.split():
-        found, traits = _common_chunk(chunk) if len(chunk) <= _LONGEST_WORD else _chunk(chunk)
+        found, traits = _common_chunk(chunk) if len(chunk) <= _LONGEST_WORD else _long_chunk(chunk)
         terms += found
         total += traits
     return Words(terms, [total >> 32 * place & 0xFFFFFFFF for place in range(len(TRAITS))])
@@ -81,7 +87,8 @@ def _chunk(chunk: str) -> tuple[tuple[int, ...], int]:
             traits += _ONE["words"] * (len(run) + 1 >> 1)
             continue
         # An identifier is found whole, however it is joined, and by each of its parts.
-        parts = [part for word in _JOINT.split(compound) for part in _HUMP.split(word)]
+        plain = compound.isalpha() and compound[1:].islower()
+        parts = [compound] if plain else _JOINT.split(compound)
         if len(parts) > 1:
             terms.append(_stem("".join(parts).casefold()))
         for part in parts:
@@ -95,11 +102,16 @@ def _chunk(chunk: str) -> tuple[tuple[int, ...], int]:
 _common_chunk = lru_cache(maxsize=16384)(_chunk)
 
 
+def _long_chunk(chunk: str) -> tuple[tuple[int, ...], int]:
+    found, traits = zip(*map(_chunk, _PORTION.findall(chunk)), strict=True)
+    return tuple(chain.from_iterable(found)), sum(traits)
+
+
 def _traits(written: str, word: str) -> int:
     traits = _ONE["words"] + _ONE["digits"] * word[0].isdigit()
     traits += _ONE["names"] * (written[0].isupper() and word not in lexicon.STOP)
     traits += _ONE["past"] * word.endswith("ed")
-    return traits + sum(_ONE[trait] for trait, words in _LISTS.items() if word in words)
+    return traits + _LISTED.get(word, 0)
 
 
 def _grams(run: str) -> list[str]:
