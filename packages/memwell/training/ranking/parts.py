@@ -35,7 +35,7 @@ _CALIBRATION = ("behind", "share", *_BEST, "terms")
 
 _EMPHASIS = {"LoCoMo": 1.6, cases.QUOTES: 0.3, cases.SMALL: 0.3, cases.LOGS: 0.6}
 """How much a set counts in the order, where that is not 1."""
-_GATE_LOSS, _KEEP_LOSS = 0.0015, 0.025
+_GATE_LOSS, _KEEP_LOSS = 0.0025, 0.018
 """The share of real questions that the gate may empty, and of found evidence that may be cut."""
 _VECTOR_SCALE = 2
 """The smaller, the less the gate leans on the query's own vector."""

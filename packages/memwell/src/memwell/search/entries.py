@@ -23,7 +23,7 @@ _HEADER = np.dtype([("version", "u1"), ("length", "<u4"), ("traits", "u1", len(T
 _LONGEST = 1000
 """In terms. A huge turn counts as this long, or it would dwarf the rest and its own matches."""
 _DAY = 86_400_000_000
-_BYTES_PER_KEY = 150
+_BYTES_PER_KEY, _BYTES_WHEN_EMPTY = 150, 5000
 
 
 class View(NamedTuple):
@@ -66,7 +66,8 @@ class Entries:
     def nbytes(self) -> int:
         keys = len(self._conversations) + len(self._groups) + len(self.speakers)
         columns: int = sum(getattr(self, name).nbytes for name in self._columns)
-        return columns + self.postings.nbytes + self.embeddings.nbytes + keys * _BYTES_PER_KEY
+        objects = _BYTES_WHEN_EMPTY + keys * _BYTES_PER_KEY
+        return columns + self.postings.nbytes + self.embeddings.nbytes + objects
 
     def apply(self, rows: Iterable[Row]) -> None:
         latest = {row[0]: row for row in rows}

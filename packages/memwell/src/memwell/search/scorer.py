@@ -16,8 +16,8 @@ from memwell.search.arrays import Array
 FILE = Path(__file__).with_name("weights.json")
 
 _LITERAL_LEAD = 1
-_SMALL = math.log(32)
-_EASING = 3
+_SMALL = math.log(16)
+_EASING = 2
 """The best of many entries are seldom unrelated, so the cut eases as a memory outgrows `_SMALL`."""
 _LEAST_ODDS = math.log(0.025)
 _SAME_SUBJECT = 0.35
