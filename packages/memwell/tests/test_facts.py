@@ -65,6 +65,8 @@ def test_an_update_supersedes_and_the_old_fact_stays_dated(memory):
     block = memory.context("where do I live", budget=300)
     assert ("Ghent" in block, "Porto" in block) == (True, False)
     assert "no longer true since 2025-02-01" in memory.context("Where did I live before?")
+    assert texts(memory.recall("Where do I live?"))[:2] == [ghent.text, porto.text]
+    assert memory.recall("porto")[0].outdated[0].now == ghent
     assert "Porto" not in memory.persona().text + memory.compaction("c1").text
     assert len(memory.history("c1")) == 4
 

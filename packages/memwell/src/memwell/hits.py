@@ -1,10 +1,12 @@
 """Turning the index's matches into hits."""
 
 import json
+import re
 from dataclasses import replace
 
+from integrations_common.context import asks_of_the_past
 from integrations_common.text import excerpt
-from integrations_common.types import Fact, Hit, Outdated
+from integrations_common.types import Fact, Hit, Outdated, Query
 from memwell.search.index import Match
 from memwell.store import entries, mentions
 from memwell.store.database import Transaction, from_micros
@@ -15,13 +17,43 @@ PASSAGE_CHARACTERS = 8000
 """A longer turn comes back as the passage that matches best. `history` has all of it."""
 
 _LONGEST_CHAIN = 50
+_NAME = re.compile(r"(?<=\w )[A-Z]\w+|\d+")
 
 
-def hits_of(tx: Transaction, owner: str, matches: list[Match], query: str) -> list[Hit]:
-    found = entries.by_number(tx, owner, [match.n for match in matches])
+def hits_of(tx: Transaction, owner: str, matches: list[Match], query: Query) -> list[Hit]:
+    """Return the hits, best first. A fact takes the rank of the one that it superseded."""
+    hits = _read(tx, owner, dict(matches), query.text)
+    replaced = {hit.id: now for hit in hits if (now := _replacement(hit, query.text))}
+    if not replaced:
+        return hits
+    scores: dict[int, float] = {}
+    for hit in hits:
+        if now := replaced.get(hit.id):
+            [first] = mentions.select(tx, owner, "AND fact = ? ORDER BY at, n LIMIT 1", now.id)
+            scores.setdefault(first.n, hit.score)
+    lowered = [replace(h, score=h.score * 0.99) if h.id in replaced else h for h in hits]
+    ranked: dict[str, Hit] = {}
+    for hit in sorted(_read(tx, owner, scores, query.text) + lowered, key=lambda h: -h.score):
+        ranked.setdefault(hit.id, hit)
+    return list(ranked.values())[: query.limit]
+
+
+def _replacement(hit: Hit, query: str) -> Fact | None:
+    """Return what holds now, if the hit is mostly outdated and the query is not after the past."""
+    if not hit.outdated or asks_of_the_past(query):
+        return None
+    old = max(hit.outdated, key=lambda old: len(old.text))
+    if old.now is None or 2 * len(old.text) < len(hit.text):
+        return None
+    gone = (name for name in _NAME.findall(old.text) if name not in old.now.text)
+    return None if any(name.lower() in query.lower() for name in gone) else old.now
+
+
+def _read(tx: Transaction, owner: str, scores: dict[int, float], query: str) -> list[Hit]:
+    found = entries.by_number(tx, owner, list(scores))
     spans = mentions.by_entry(tx, owner, [n for n, entry in found.items() if entry.role == "user"])
     hits: dict[str, Hit] = {}
-    for n, score in matches:
+    for n, score in scores.items():
         if (entry := found.get(n)) and entry.text:  # else it was deleted a moment ago
             outdated = tuple(
                 Outdated(span.text, from_micros(span.ended_at), _successor(tx, owner, span))
@@ -30,7 +62,7 @@ def hits_of(tx: Transaction, owner: str, matches: list[Match], query: str) -> li
             )
             hit = _hit(entry, spans[n], float(score), query, outdated)
             hits.setdefault(hit.id, hit)
-    return _present_first(list(hits.values()))
+    return list(hits.values())
 
 
 def _hit(
@@ -63,17 +95,3 @@ def _successor(tx: Transaction, owner: str, span: Span) -> Fact | None:
             return found[0]
         id = found[0].superseded_by
     return None
-
-
-def _present_first(hits: list[Hit]) -> list[Hit]:
-    """Keep a superseded fact from outranking the one that replaced it."""
-    if not any(hit.outdated for hit in hits):
-        return hits
-    scores = {(hit.conversation_id, hit.turn_id or hit.id): hit.score for hit in hits}
-
-    def capped(hit: Hit) -> Hit:
-        now = hit.outdated[0].now if hit.outdated and hit.kind == "fact" else None
-        ceiling = scores.get((now.conversation_id, now.turn_id or now.id)) if now else None
-        return hit if ceiling is None else replace(hit, score=min(hit.score, ceiling * 0.99))
-
-    return sorted(map(capped, hits), key=lambda hit: -hit.score)

@@ -61,7 +61,7 @@ class Recall:
             if not matches:
                 return []
             with self._db.read() as tx:
-                return hits_of(tx, owner, matches, query.text)
+                return hits_of(tx, owner, matches, query)
 
     def _parse(
         self, view: View, owner: str, query: Query

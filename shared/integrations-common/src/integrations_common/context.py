@@ -36,6 +36,10 @@ class Note:
         return block.line(self.text, self.at, self.who)
 
 
+def asks_of_the_past(query: str) -> bool:
+    return bool(_ASKS_OF_THE_PAST.search(query))
+
+
 def notes_of(hit: Hit, query: str) -> Iterator[Note]:
     """Yield what a hit has to say now. What was superseded gives way to what replaced it.
 
@@ -46,7 +50,7 @@ def notes_of(hit: Hit, query: str) -> Iterator[Note]:
         text = text.replace(old.text, " ")
         if old.now:
             yield note_of(old.now)
-        if _ASKS_OF_THE_PAST.search(query):
+        if asks_of_the_past(query):
             yield Note(old.text, hit.at, f"{_who(hit)} (no longer true since {old.since.date()})")
     if not hit.outdated or any(character.isalnum() for character in text):
         yield Note(text, hit.at, _who(hit))

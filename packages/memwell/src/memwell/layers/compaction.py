@@ -28,6 +28,7 @@ _LINE_CHARACTERS = 280
 _LINES_A_TURN = 3
 _WEIGHT = {"user": 1.0, "assistant": 0.7, "tool": 0.4, "system": 0.0}
 _FACT, _SUMMARY, _GOAL = 4.0, 2.0, 1.0
+_CATEGORY = {"instruction": 1.5, "identity": 1.0, "preference": 0.5}
 _RECENCY = 0.002  # a turn; being fixed, it lets old lines keep their rank as the talk goes on
 _SPECIFIC = re.compile(r"\d+|(?<=[a-z,] )[A-Z]\w+|\w[_/-]\w")
 
@@ -103,18 +104,18 @@ class Digest:
         """Return the lines of the facts that hold, and where any fact was stated."""
         rows = tx.execute(
             "SELECT e.place, m.start, m.finish, m.fact, m.text, m.at, m.speaker, m.relayed, "
-            "m.ended_at FROM entries AS e CROSS JOIN mentions AS m "
+            "m.ended_at, m.category FROM entries AS e CROSS JOIN mentions AS m "
             "WHERE e.owner = ? AND e.conversation_id = ? AND m.owner = e.owner AND m.n = e.n "
             "ORDER BY e.place",
             (owner, self._conversation_id),
         )
         lines: dict[str, Line] = {}
         stated: dict[int, list[range]] = {}
-        for place, start, end, fact, text, at, speaker, relayed, ended_at in rows:
+        for place, start, end, fact, text, at, speaker, relayed, ended_at, category in rows:
             stated.setdefault(place, []).append(range(start, end))
             if ended_at is None and fact not in lines:
                 line = _line(text, at, label("user", speaker, relayed))
-                lines[fact] = _priced(_FACT, place, start, end, line)
+                lines[fact] = _priced(_FACT + _CATEGORY.get(category, 0), place, start, end, line)
         return list(lines.values()), stated
 
     def _candidates(self, tx: Transaction, owner: str, until: int) -> Iterator[Line]:
