@@ -8,6 +8,7 @@ import name, so it runs in an environment of its own, which uv builds unless one
 
 import argparse
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -63,6 +64,7 @@ def print_outages(synap) -> None:
     from integrations_common.link import close_all
     from synap_camel_ai import SynapAgentMemory
 
+    logging.disable(logging.WARNING)  # CAMEL sends the log to stdout
     print("| Synap | Slowest step, ms | With the breaker open, ms |\n|---|---|---|")
     for name, fault in (("Down", 503), ("Hanging", "hang"), ("Dripping", "drip")):
         synap.rest, synap.stream = fault, "deaf"

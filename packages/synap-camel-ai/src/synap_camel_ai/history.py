@@ -27,8 +27,9 @@ class Item:
     id: str
     message: Message
     tokens: int
-    turn: Turn | None = None
-    timestamp: float = 0.0
+    flat: bool
+    turn: Turn | None
+    timestamp: float
 
     @classmethod
     def of(
@@ -37,16 +38,18 @@ class Item:
         content = message.get("content")
         images = len(content) - 1 if isinstance(content, list) else 0
         words = f"{text_of(content)}{message.get('tool_calls', '')}"
-        return cls(id, message, 4 + count_tokens(words) + images * _IMAGE_TOKENS, turn, timestamp)
+        tokens = 4 + count_tokens(words) + images * _IMAGE_TOKENS
+        flat = all(isinstance(value, str) for value in message.values())
+        return cls(id, message, tokens, flat, turn, timestamp)
 
     @property
     def role(self) -> str:
         return str(self.message["role"])
 
-    def copied(self) -> Message:
-        """Return the message for a model backend, which may edit it."""
-        flat = len(self.message) == 2 and isinstance(self.message["content"], str)
-        return dict(self.message) if flat else copy.deepcopy(self.message)
+
+def messages_of(items: list[Item]) -> list[Message]:
+    """Return copies, since a model backend may edit what it is given."""
+    return [item.message.copy() if item.flat else copy.deepcopy(item.message) for item in items]
 
 
 class History(BaseKeyValueStorage):

@@ -21,7 +21,7 @@ from integrations_common.threads import threaded
 from integrations_common.types import OnError
 from synap_camel_ai import records as meaning
 from synap_camel_ai.connection import Mode, Source, backend_of, memory_of, raising
-from synap_camel_ai.history import History, window
+from synap_camel_ai.history import History, messages_of, window
 from synap_camel_ai.prompt import Prompter
 from synap_camel_ai.short_term import SystemMessage
 from synap_camel_ai.tokens import Limits
@@ -84,7 +84,7 @@ class SynapAgentMemory(ChatHistoryMemory):
         )
         # Events never raise and never wait, whatever `on_error` is.
         self._reporter = memory_of(store, user_id, customer_id, **options)
-        self._settings = dict(
+        self._settings: dict[str, Any] = dict(
             options,
             user_id=user_id,
             customer_id=customer_id,
@@ -160,7 +160,7 @@ class SynapAgentMemory(ChatHistoryMemory):
             self._look_up()
             prompt = self._prompter.prompt()
             self._answering = True
-            messages = cast(list[OpenAIMessage], [item.copied() for item in prompt])
+            messages = cast(list[OpenAIMessage], messages_of(prompt))
             return messages, self._limits.count(prompt) if prompt else 0
 
     async def aprepare(self) -> None:

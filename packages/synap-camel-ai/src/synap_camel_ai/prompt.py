@@ -21,6 +21,9 @@ _COMPACTION_TOKENS = 2000
 _KEPT_TOKENS = 8000
 _LEAST_TOKENS = 100  # a block's heading and a line or two
 
+_Read = tuple[list[Turn], Compaction] | None
+"""The turns still in the outbox and the compaction, or None after a failure."""
+
 _reads = Pool("memwell-camel", 128)
 
 
@@ -59,7 +62,7 @@ class Prompter:
     def look_up(self, chat: Chat, turn: Turn) -> None:
         self.asked, self._recalled = turn, ""
         memory, seen = chat.memory, self._shown()
-        live: Future[tuple[list[Turn], Compaction] | None] | None = None
+        live: Future[_Read] | None = None
         snapshot = None
         if memory.backend.supports("compaction"):
             if getattr(memory.backend, "compacts_itself", False):
@@ -67,7 +70,7 @@ class Prompter:
             elif self._is_near() and len(kept := self._latest(seen)) < len(seen):
                 seen = kept
                 live = self._start(memory, chat.conversation_id, len(_spoken(kept)))
-            if self.source is not None and self.source.snapshot is self._snapshot is None:
+            if self.source is not None and self.source.snapshot is None and self._snapshot is None:
                 snapshot = self._start_snapshot(chat, self.source.wish)
         found = memory.recollect(
             turn.text,
@@ -124,21 +127,17 @@ class Prompter:
                 start = place
         return items[start:]
 
-    def _start(
-        self, memory: Memory, conversation_id: str, keep: int
-    ) -> Future[tuple[list[Turn], Compaction] | None]:
+    def _start(self, memory: Memory, conversation_id: str, keep: int) -> Future[_Read]:
         budget = self._share(_COMPACTION, _COMPACTION_TOKENS)
 
-        def read() -> tuple[list[Turn], Compaction] | None:
+        def read() -> _Read:
             # In this order: a turn that is delivered in between is then in both, not in neither.
             queued = memory.queued(conversation_id)
             return queued, memory.compaction(conversation_id, budget, keep=keep)
 
         return _reads.submit(partial(memory.attempt, read, None))
 
-    def _start_snapshot(
-        self, chat: Chat, wish: Wish
-    ) -> Future[tuple[list[Turn], Compaction] | None]:
+    def _start_snapshot(self, chat: Chat, wish: Wish) -> Future[_Read]:
         own = chat.memory
         backend = backend_of(own.backend, style=wish.style)
         options = {"recall_timeout": own.recall_timeout, "outbox": own.outbox}

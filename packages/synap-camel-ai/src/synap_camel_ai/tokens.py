@@ -32,7 +32,7 @@ class Limits(ScoreBasedContextCreator):
 
     def __init__(self, token_counter: BaseTokenCounter | None, token_limit: int | None) -> None:
         super().__init__(Estimate(), _TOKEN_LIMIT)
-        self.given = (token_counter, token_limit)
+        self._given = (token_counter, token_limit)
         self._agent: weakref.ref[ChatAgent] | None = None
         self._counted: list[Item] = []
         self._reported: tuple[Item, int] | None = None
@@ -47,12 +47,12 @@ class Limits(ScoreBasedContextCreator):
     @property
     def token_counter(self) -> BaseTokenCounter:
         agent = self.agent
-        return self.given[0] or (agent.model_backend.token_counter if agent else Estimate())
+        return self._given[0] or (agent.model_backend.token_counter if agent else Estimate())
 
     @property
     def token_limit(self) -> int:
         agent = self.agent
-        return self.given[1] or (agent.token_limit if agent else _TOKEN_LIMIT)
+        return self._given[1] or (agent.token_limit if agent else _TOKEN_LIMIT)
 
     @property
     def threshold(self) -> int:

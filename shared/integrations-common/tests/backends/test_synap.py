@@ -134,7 +134,7 @@ def test_a_stream_that_ends_between_turns_gives_way_to_rest(synap, monkeypatch):
     say(memory, "One")
     monkeypatch.setattr(stream, "OPEN_SECONDS", 0.1)
     synap.stop_grpc()
-    eventually(lambda: not memory.backend._client.stream._sdk.instance.is_listening)
+    eventually(lambda: not memory.backend._client.stream.is_open)
     say(memory, "Two", day=1)
     assert synap.said("content", "via") == [("One", "stream"), ("Two", "rest")]
 

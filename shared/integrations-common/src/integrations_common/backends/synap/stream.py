@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from maximem_synap import MaximemSynapSDK, SynapError
+from maximem_synap.transport.grpc_client import StreamState
 
 from integrations_common import faults
 from integrations_common.errors import BackendUnavailable, DeadlineExceeded, Refused
@@ -38,6 +39,7 @@ class Stream:
         """Turns that were sent and not acknowledged. REST would store them a second time."""
         self._sdk: MaximemSynapSDK | None = None
         self._opening: asyncio.Task[None] | None = None
+        self._closing = asyncio.Lock()
         self._tried_at = 0.0
         self._closed_until = 0.0
         self._answers: dict[str, asyncio.Future[bool]] = {}
@@ -49,13 +51,13 @@ class Stream:
         if Stream._process != os.getpid():
             return False
         due = insist or time.monotonic() >= self._closed_until
-        if due and not self._opening and not sdk.instance.is_listening:
+        if due and not self._opening and not self.is_open:
             self._tried_at = time.monotonic()
             self._opening = asyncio.create_task(self._open(sdk))
         if self._opening:
             left = self._tried_at + OPEN_SECONDS - time.monotonic()
             await asyncio.wait([self._opening], timeout=ACK_SECONDS if insist else max(left, 0))
-        return not self._opening and bool(sdk.instance.is_listening)
+        return self.is_open
 
     async def deliver(self, event_id: str, send: Send) -> None:
         """Send a turn, and return once the server has taken it. A retry reuses `event_id`."""
@@ -83,20 +85,25 @@ class Stream:
     async def close(self) -> None:
         sdk, self._sdk = self._sdk, None
         self._lost()
-        if sdk and (transport := sdk._grpc_transport):
-            transport.CLOSE_GRACE = _BRIEF_SECONDS / 2
-            transport._unacked.clear()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(sdk.instance.stop_listening(), 2 * _BRIEF_SECONDS)
-            transport._shutdown_event.set()
-            if transport._channel:
-                await transport._channel.close()
+        async with self._closing:  # the next stream must not open until this one is gone
+            if sdk and (transport := sdk._grpc_transport):
+                transport.CLOSE_GRACE = _BRIEF_SECONDS / 2
+                transport._unacked.clear()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(sdk.instance.stop_listening(), 2 * _BRIEF_SECONDS)
+                transport._shutdown_event.set()
+                if transport._channel:
+                    await transport._channel.close()
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._sdk and not self._opening and self._sdk.instance.is_listening)
 
     async def _open(self, sdk: MaximemSynapSDK) -> None:
         try:
             await self.close()
             self._sdk = sdk
-            await sdk.instance.listen(on_disconnect=self._lost)
+            await sdk.instance.listen(on_disconnect=lambda _: self._lost())
             self._take_over(sdk)
             await _probe(sdk._grpc_transport)
         except Exception as error:  # noqa: BLE001 - whatever the cause, REST is the answer
@@ -109,7 +116,6 @@ class Stream:
     def _take_over(self, sdk: MaximemSynapSDK) -> None:
         transport: Any = sdk._grpc_transport
         transport._journal._disabled = True
-        transport.MAX_RECONNECT_ATTEMPTS = 0  # the next write reopens it, and replays nothing
         if getattr(sdk, "_user_context_isolation", None) != "equals_customer":
             transport.on_message = None  # the SDK files pushed memories by user, not by customer
         send, on_ack, on_signal = (
@@ -136,11 +142,18 @@ class Stream:
             self._complaints += signal.signal_type == "error"
             on_signal(signal)
 
+        async def disconnected(_reason: str) -> None:
+            # In place of reconnecting and replaying: the next write opens a new stream.
+            transport._state = StreamState.CLOSED
+            transport._shutdown_event.set()
+            self._lost()
+
         transport.send = stamped
+        transport._handle_disconnect = disconnected
         transport._handle_event_ack = acknowledged
         transport._handle_signal = signalled
 
-    def _lost(self, _reason: str = "") -> None:
+    def _lost(self) -> None:
         for event_id in list(self._answers):
             self._settle(event_id, False)
 
