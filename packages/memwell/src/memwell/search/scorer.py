@@ -19,7 +19,8 @@ _LITERAL_LEAD = 1
 _SMALL = math.log(16)
 _EASING = 2
 """The best of many entries are seldom unrelated, so the cut eases as a memory outgrows `_SMALL`."""
-_LEAST_ODDS = math.log(0.025)
+_GOOD_ODDS, _LEAST_ODDS = 1, math.log(0.025)
+"""Behind a hit with good log odds, those below the least do not ride along."""
 _SAME_SUBJECT = 0.35
 """A cosine this high keeps an entry that is far behind the best: it may be the later news."""
 _PARAPHRASE = 0.7
@@ -86,16 +87,20 @@ class Scorer:
 
     def __call__(self, signals: Signals, count: int) -> Floats:
         """Return each candidate's score in 0..1, or 0 for one that is not to be returned."""
-        exact = signals["exact"]
-        sure = exact.any() or signals.get("best_cosine", 0) > _PARAPHRASE
+        sure = signals["exact"].any() or signals.get("best_cosine", 0) > _PARAPHRASE
         if not sure and self.gate(signals, 1)[0] < 0:
             return np.zeros(count, np.float32)
         signals = signals | standing(self.order(signals, count), signals["literal"])
         odds = self.calibration(signals, count)
+        return np.where(self._kept(signals, odds), 1 / (1 + np.exp(-odds)), np.float32(0))
+
+    def _kept(self, signals: Signals, odds: Floats) -> Array:
         cut = -_EASING * max(0, signals["entries"] - _SMALL)
-        plausible = (odds > _LEAST_ODDS + cut) | (signals.get("cosine", 0) > _SAME_SUBJECT)
-        kept = exact | (signals["connected"] & plausible & (self.keep(signals, count) > cut))
-        return np.where(kept, 1 / (1 + np.exp(-odds)), np.float32(0))
+        related = signals["connected"] & (self.keep(signals, len(odds)) > cut)
+        if odds.max() > _GOOD_ODDS:
+            related &= (odds > _LEAST_ODDS + cut) | (signals.get("cosine", 0) > _SAME_SUBJECT)
+        kept: Array = signals["exact"] | related
+        return kept
 
 
 @cache
