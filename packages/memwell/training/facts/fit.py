@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from fit_pairs import crossed, fit_pairs, neighbours, unseen_profiles, written
+from fit_pairs import crossed, fit_pairs, neighbours, told_together, unseen_profiles, written
 from fit_sentences import fit
 from tables import HERE
 
@@ -19,7 +19,7 @@ def main() -> None:
         return model.run(model.tokenize(text)[:WINDOW])
 
     profiles = unseen_profiles(tokens)
-    pairs = fit_pairs(profiles, [*written(), *crossed(), *neighbours(profiles)])
+    pairs = fit_pairs(profiles, [*written(), *crossed(), *told_together(), *neighbours(profiles)])
     np.savez(HERE.parents[1] / "src/memwell/distil/weights.npz", **fit(tokens), **pairs)
 
 

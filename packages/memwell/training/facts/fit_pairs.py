@@ -1,4 +1,4 @@
-"""Fitting the network that tells whether a newer fact ends an older one."""
+"""Fitting the trees that tell whether a newer fact ends an older one."""
 
 import random
 from collections import defaultdict
@@ -7,20 +7,22 @@ from itertools import permutations
 
 import numpy as np
 from fit_sentences import PAIRS, SENTENCES, STATEMENTS, Tokens, fit, inputs
-from sklearn.neural_network import MLPClassifier
+from sklearn.ensemble import GradientBoostingClassifier
+from tables import HERE, rows
 
-from memwell.distil.evidence import Profile, evidence, profile
-from memwell.distil.networks import CATEGORIES, Weights, judge
+from memwell.distil.evidence import Profile, evidence, profile, shared_topic, things
+from memwell.distil.networks import CATEGORIES, TREE_DEPTH, Weights, judge
 from memwell.distil.outline import outline
+from memwell.distil.safeguards import may_end
 from memwell.distil.traits import pack
-from memwell.distil.updates import may_end
 from memwell.distil.words import wording
 from memwell.models.minilm import unit
 
 Example = tuple[str, str, bool, float]
 """Older, newer, whether it ends, and the example's weight."""
 
-FOLDS, MEMBERS = 6, 6
+FOLDS, TREES, RATE = 4, 300, 0.045
+STORIES = rows(HERE / "stories.tsv")
 LASTING = [text for label, _, text in SENTENCES if label in CATEGORIES]
 # Two states of these can be one fact in other words, or hold together.
 LOOSE = {"diet", "partner", "smoking", "alcohol", "coffee", "study", "housing", "household"}
@@ -39,7 +41,8 @@ ENTANGLED = [
 
 def unseen_profiles(tokens: Tokens) -> dict[str, Profile]:
     """Profile each text by a network that never saw it, as it will be with users' facts."""
-    texts = sorted({*LASTING, *(r[3] for r in STATEMENTS), *(t for r in PAIRS for t in r[2:])})
+    paired = (text for row in PAIRS for text in row[2:])
+    texts = sorted({*LASTING, *paired, *(row[-1] for row in STATEMENTS + STORIES)})
     random.Random(0).shuffle(texts)
     profiles = {}
     for fold in range(FOLDS):
@@ -64,13 +67,15 @@ def crossed() -> Iterator[Example]:
                 found.append((old, new, False))
             elif old_form == "state" and (form == "change" or topic not in LOOSE):
                 found.append((old, new, True))
-        for old, new, ends in chance.sample(found, min(len(found), 2 * len(group))):
-            yield old, new, ends, 0.2
+            elif topic not in LOOSE and not {"stop", "not"} & wording(old).cues:
+                found.append((old, new, True))  # One change is ended by the next.
+        for old, new, ends in chance.sample(found, min(len(found), 3 * len(group))):
+            yield old, new, ends, 0.15
     for (language, topic), group in groups.items():
         apart = {topic}.union(*(topics for topics in ENTANGLED if topic in topics))
         others = [row[3] for row in STATEMENTS if row[2] == language and row[0] not in apart]
         for _, new in group:
-            yield from ((old, new, False, 0.1) for old in chance.sample(others, 3))
+            yield from ((old, new, False, 0.06) for old in chance.sample(others, 3))
     for language, topic in groups:
         if topic in ("home", "employer", "role"):
             kinds = (
@@ -82,15 +87,31 @@ def crossed() -> Iterator[Example]:
                     yield from ((text, aside, False, 0.2), (aside, text, False, 0.1))
 
 
+def told_together() -> Iterator[Example]:
+    """Pair the sentences of one story, which share a theme and all stay true."""
+    for (theme, old), (other, new) in permutations(STORIES, 2):
+        if theme == other:
+            yield old, new, False, 0.3
+
+
 def neighbours(profiles: dict[str, Profile]) -> Iterator[Example]:
     """Pair each lasting sentence with the closest ones, which nearly always hold beside it."""
-    vectors = np.stack([profiles[text].vector for text in LASTING])
-    for new, row in zip(LASTING, vectors @ vectors.T, strict=True):
-        for old in (LASTING[at] for at in np.argsort(-row)[1:4]):
+    olds = [*LASTING, *sorted({row[2] for row in PAIRS})]
+    news = [*LASTING[::2], *sorted({row[3] for row in PAIRS})]
+    labelled = {(row[2], row[3]) for row in PAIRS}
+    vectors = np.stack([profiles[text].vector for text in olds])
+    for new in news:
+        for old in (olds[at] for at in np.argsort(-(vectors @ profiles[new].vector))[:4]):
+            if old == new or (old, new) in labelled or _share_a_thing(profiles[old], profiles[new]):
+                continue
             before, after = profiles[old].traits, profiles[new].traits
-            shared = sum(p * after.topics.get(topic, 0) for topic, p in before.topics.items())
+            shared = shared_topic(profiles[old], profiles[new])
             if shared < 0.1 or min(before.forms[2], after.forms[2]) > 0.5:
-                yield old, new, False, 0.05
+                yield old, new, False, 0.025
+
+
+def _share_a_thing(old: Profile, new: Profile) -> bool:
+    return bool(things(old.outline) & things(new.outline))
 
 
 def written() -> list[Example]:
@@ -98,19 +119,30 @@ def written() -> list[Example]:
 
 
 def fit_pairs(profiles: dict[str, Profile], examples: list[Example]) -> Weights:
-    """Fit several small networks, and join them into one that averages their log odds."""
-    usable = [e for e in examples if may_end(profiles[e[0]].outline, profiles[e[1]].outline)]
+    """Fit boosted trees, and lay all their nodes out in flat arrays."""
+    usable = [each for each in examples if may_end(profiles[each[0]], profiles[each[1]])]
     olds, news, ends, weights = zip(*usable, strict=True)
     table = np.stack([evidence(profiles[a], profiles[b]) for a, b in zip(olds, news, strict=True)])
-    members = [
-        MLPClassifier((24,), alpha=0.05, learning_rate_init=0.004, tol=1e-3, random_state=seed)
-        for seed in range(MEMBERS)
-    ]
-    for member in members:
-        member.fit(table, ends, sample_weight=np.array(weights))
+    booster = GradientBoostingClassifier(
+        n_estimators=TREES,
+        learning_rate=RATE,
+        max_depth=TREE_DEPTH,
+        max_features=0.12,
+        subsample=0.7,
+        min_samples_leaf=8,
+        init="zero",
+        random_state=0,
+    ).fit(table, ends, sample_weight=weights)
+    trees = [stage[0].tree_ for stage in booster.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    children = []
+    for root, tree in zip(roots, trees, strict=True):
+        both = np.stack([tree.children_left, tree.children_right], axis=1)
+        children.append(root + np.where(both < 0, np.arange(tree.node_count)[:, None], both))
     return {
-        "pair_hidden": np.hstack([member.coefs_[0] for member in members]),
-        "pair_hidden_bias": np.hstack([member.intercepts_[0] for member in members]),
-        "pair_output": np.hstack([member.coefs_[1][:, 0] for member in members]) / MEMBERS,
-        "pair_output_bias": np.mean([member.intercepts_[1][0] for member in members]),
+        "tree_roots": roots.astype(np.int32),
+        "tree_children": np.concatenate(children).ravel().astype(np.int32),
+        "tree_features": np.concatenate([t.feature.clip(0) for t in trees]).astype(np.uint8),
+        "tree_thresholds": np.concatenate([t.threshold for t in trees]).astype(np.float32),
+        "tree_values": RATE * np.concatenate([t.value.ravel() for t in trees]).astype(np.float32),
     }

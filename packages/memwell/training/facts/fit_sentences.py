@@ -1,5 +1,6 @@
 """Fitting the network that judges one sentence."""
 
+import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -37,6 +38,8 @@ def labels() -> Iterator[tuple[str, str, str, float]]:
         # Some requests and role plays are frames, though none is labelled as one.
         if label not in ("quoted", "roleplay", "hypothetical"):
             yield text, "frame", "plain", 0.05 if label == "request" else 0.3
+    for text, lasts in run_together():
+        yield text, "lasting", "yes" if lasts else "no", 0.15 if lasts else 0.3
     for frame, _, text in rows(HERE / "frames.tsv"):
         yield text, "frame", frame, 1.5
         yield text, "lasting", "no", 0.5
@@ -47,6 +50,19 @@ def labels() -> Iterator[tuple[str, str, str, float]]:
             yield text, "topic", topic, 1.5 / len(topics.split("+"))
     for text in sorted({text for row in PAIRS for text in row[2:]}):
         yield text, "lasting", "yes", 0.3
+
+
+def run_together() -> Iterator[tuple[str, bool]]:
+    """Yield statements typed in one breath with a question or a request, and whether they last."""
+    chance = random.Random(0)
+    asks = defaultdict(list)
+    for label, language, text in SENTENCES:
+        if label in ("question", "request") and len(text) < 50:
+            asks[language].append(text[0].lower() + text[1:])
+    for label, language, text in chance.sample(SENTENCES, len(SENTENCES) // 4):
+        if label in ("identity", "people", "work", "preference", "transient", "chatter"):
+            joint = chance.choice([", ", " "])
+            yield text.rstrip(".。") + joint + chance.choice(asks[language]), label in CATEGORIES
 
 
 @cache

@@ -25,6 +25,8 @@ def clauses(text: str, start: int, end: int) -> list[Span]:
 
 def _stand_apart(left: str, joint: str, right: str) -> bool:
     after = wording(right).words
+    if "," in joint and right.endswith("?") and after and "ask" in after[0].cues:
+        return len(left.split()) > 1 and not wording(left).cues & _SUBORDINATE
     if len(after) < 3 or not (SPEAKER | VERBS).intersection(after[0].cues):
         return False
     before = wording(left)

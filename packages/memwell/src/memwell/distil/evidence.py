@@ -1,4 +1,4 @@
-"""What the pair network is told about two facts."""
+"""What the trees are told about two facts."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,24 @@ import numpy as np
 
 from memwell.distil.outline import Outline, outline
 from memwell.distil.traits import Traits, unpack, vector_of
-from memwell.distil.words import Wording, wording
+from memwell.distil.words import LONGEST, Wording, wording
 from memwell.models.minilm import Floats
 
 CHANGE_CUES = frozenset(["now", "onward", "change", "stop", "new", "again"])
 
-_CUES = (*sorted(CHANGE_CUES), "start", "also", "still", "past", "not", "plan", "=favourite")
-_CONCEPTS = frozenset(["live", "work", "like", "dislike", "use", "favourite", "have", "hav", "has"])
+_CUES = (
+    *sorted(CHANGE_CUES),
+    "start",
+    "also",
+    "still",
+    "past",
+    "not",
+    "plan",
+    "death",
+    "event",
+    "=favourite",
+)
+_CONCEPTS = frozenset(["live", "work", "like", "dislike", "use", "favourite", "hav", "has"])
 
 
 class Profile(NamedTuple):
@@ -22,6 +33,8 @@ class Profile(NamedTuple):
     outline: Outline
     traits: Traits
     vector: Floats
+    is_long: bool
+    """Whether it goes on past the part that was read."""
     own: tuple[float, ...]
     """The evidence that does not depend on the other fact."""
 
@@ -36,8 +49,20 @@ def profile(text: str, traits: bytes) -> Profile:
         bool(parts.cues & CHANGE_CUES),
         bool(parts.cues & {"=like", "=dislike"}),
         bool(parts.relatives),
+        bool(parts.dropped),
+        size(parts),
+        "i" in parts.cues,
     )
-    return Profile(words, parts, stored, vector_of(traits), own)
+    return Profile(words, parts, stored, vector_of(traits), len(text) > LONGEST, own)
+
+
+def size(parts: Outline) -> float:
+    """Return about how many content words there are. Two Han characters make one."""
+    return len(parts.stems) / (2 if parts.language in ("zh", "ja") else 1)
+
+
+def shared_topic(older: Profile, newer: Profile) -> float:
+    return sum(p * newer.traits.topics.get(name, 0) for name, p in older.traits.topics.items())
 
 
 def is_negative(parts: Outline) -> bool:
@@ -48,9 +73,9 @@ def evidence(older: Profile, newer: Profile) -> Floats:
     old, new = older.outline, newer.outline
     likeness = float(older.vector @ newer.vector)
     english = old.language == new.language == "en"
-    topic = sum(p * newer.traits.topics.get(name, 0) for name, p in older.traits.topics.items())
+    topic = shared_topic(older, newer)
     single = topic * (1 - older.traits.forms[2]) * (1 - newer.traits.forms[2])
-    was, is_now = _things(old), _things(new)
+    was, is_now = things(old), things(new)
     repeated = len(was & is_now) / max(len(was), 1)
     reversal = is_negative(old) != is_negative(new)
     common = next(
@@ -80,16 +105,34 @@ def evidence(older: Profile, newer: Profile) -> Floats:
         *_overlap(old.relatives, new.relatives),
         *_overlap(old.subject, new.subject),
         *_overlap(old.scope, new.scope),
+        *_overlap(was - old.scope, is_now - new.scope),
+        bool(old.subject) and old.subject == new.subject,
         bool(old.subject) and old.subject <= set(new.stems),
         bool(new.subject) and new.subject <= set(old.stems),
+        *_overlap(was, new.dropped),
+        bool(new.dropped) and new.dropped <= was,
+        bool(new.dropped) and not new.dropped & was,
+        bool(old.dropped & is_now),
+        len(is_now - was) / max(len(is_now), 1),
+        is_now <= was,
+        was <= is_now,
+        bool(was - old.numbers) and was - old.numbers <= is_now,
+        bool(old.names) and old.names <= is_now,
+        bool(old.names & new.dropped),
+        _near_misses(was - is_now, is_now - was),
         *older.own,
         *newer.own,
     ]
     return np.array(values, np.float32)
 
 
-def _things(parts: Outline) -> frozenset[str]:
+def things(parts: Outline) -> frozenset[str]:
     return frozenset(parts.stems) - _CONCEPTS
+
+
+def _near_misses(gone: frozenset[str], come: frozenset[str]) -> bool:
+    """Whether a word returns in another form, as "clean" does in "cleaner"."""
+    return any(len(a) > 3 and len(b) > 3 and a[:4] == b[:4] for a in gone for b in come)
 
 
 def _overlap(old: frozenset[str], new: frozenset[str]) -> list[float]:

@@ -1,25 +1,24 @@
 """Choosing the sentences of a user's turn that state something lasting."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from memwell.distil.clauses import clauses
-from memwell.distil.grams import grams
-from memwell.distil.networks import CATEGORIES, Judgement, fitted, judge, meaning
-from memwell.distil.outline import SPEAKER, outline
+from memwell.distil.judged import Judged
+from memwell.distil.networks import CATEGORIES
 from memwell.distil.quotations import unquoted
 from memwell.distil.sentences import Span, sentences, trimmed
-from memwell.distil.traits import pack
-from memwell.distil.words import LONGEST, wording
-from memwell.models.minilm import WINDOW, Floats, unit
 from memwell.models.reading import Reading
 
-# The chance of lasting that a sentence needs: to be worth a pass through the model, to be kept,
-# and to be kept when it names neither the speaker nor a rule, amid others of which few do.
-_PROMISING, _LASTING, _LASTING_IN_A_DOCUMENT = 0.1, 0.35, 0.9
+# The chance of lasting that a sentence needs. It is higher where mistakes are likelier.
+_LASTING = 0.38
+_IMPERSONAL = 0.5  # English that names nobody; other languages may drop their "I"
+_CLAUSE = 0.7  # one clause of a sentence whose others do not last
+_DOUBTFUL = 0.86  # names nobody, and is a question or part of a document
+
 _FRAMING = 0.7
-_PERSONAL = SPEAKER | {"onward"}
+_DOCUMENT = 300
+"""Characters from which a turn that says little of its speaker is taken for a pasted text."""
 # Bounds on one turn's cost: sentences screened at each of its ends, and read by the model.
 _SCREENED, _READ = 1000, 300
 
@@ -33,51 +32,16 @@ class Statement(NamedTuple):
     traits: bytes
 
 
-class _Sentence:
-    def __init__(self, reading: Reading, start: int, end: int) -> None:
-        self.reading, self.start, self.end = reading, start, end
-        self.text = reading.text[start : min(end, start + 2 * LONGEST)]
-        self.wording = wording(self.text)
-        self.grams = grams(self.wording)
-
-    @cached_property
-    def glance(self) -> Judgement:
-        return judge(fitted(), self.grams, None)
-
-    @cached_property
-    def tokens(self) -> Floats:
-        return self.reading.run(self.reading.model.tokenize(self.text)[:WINDOW])
-
-    @cached_property
-    def judgement(self) -> Judgement:
-        # The model knows only English; elsewhere its vectors mislead.
-        if self.wording.language != "en":
-            return self.glance
-        return judge(fitted(), self.grams, meaning(self.tokens))
-
-    @property
-    def is_personal(self) -> bool:
-        return bool(self.wording.cues & _PERSONAL)
-
-    def lasts(self, needed: float = _LASTING) -> bool:
-        return self.glance.lasting > _PROMISING and self.judgement.lasting > needed
-
-    def statement(self) -> Statement:
-        vector = unit(self.tokens.mean(axis=0))
-        traits = pack(fitted(), vector, self.judgement, outline(self.wording))
-        category = CATEGORIES[self.judgement.categories.argmax()]
-        return Statement(self.start, self.end, category, traits)
-
-
 def extract(reading: Reading) -> list[Statement]:
     """Return the lasting statements of one user turn, in order and never overlapping."""
     spans = unquoted(reading.text, sentences(reading.text))
     del spans[_SCREENED:-_SCREENED]
     found = list(_asserted(reading, spans))
-    is_document = len(spans) > 2 and 4 * sum(each.is_personal for each in found) < len(spans)
+    personal = sum(sentence.is_personal for sentence in found)
+    is_document = len(reading.text) > _DOCUMENT and 4 * personal < len(spans)
     likeliest = sorted(found, key=lambda sentence: -sentence.glance.lasting)[:_READ]
     return [
-        part.statement()
+        _statement(part)
         for sentence in sorted(likeliest, key=lambda sentence: sentence.start)
         for part in _lasting_parts(sentence, is_document)
     ]
@@ -85,37 +49,47 @@ def extract(reading: Reading) -> list[Statement]:
 
 def describe(reading: Reading) -> Statement:
     """Return the whole text as a fact, whatever it says."""
-    return _Sentence(reading, *trimmed(reading.text, 0, len(reading.text))).statement()
+    return _statement(Judged(reading, *trimmed(reading.text, 0, len(reading.text))))
 
 
-def _asserted(reading: Reading, spans: list[Span]) -> Iterator[_Sentence]:
+def _statement(sentence: Judged) -> Statement:
+    category = CATEGORIES[sentence.judgement().categories.argmax()]
+    return Statement(sentence.start, sentence.end, category, sentence.traits())
+
+
+def _asserted(reading: Reading, spans: list[Span]) -> Iterator[Judged]:
     """Leave out what comes after "rewrite this:" or before "translate the above"."""
-    held: list[_Sentence] = []
+    held: list[Judged] = []
     for span in spans:
-        sentence = _Sentence(reading, *span)
+        sentence = Judged(reading, *span)
         _, opens, closes = sentence.glance.frames
-        if closes > _FRAMING:
+        is_frame = opens + closes > _FRAMING and sentence.glance.lasting < _LASTING
+        if is_frame and closes > opens:
             held.clear()
         held.append(sentence)
-        if opens > _FRAMING and not _is_fenced_off(reading.text, sentence):
+        if is_frame and opens > closes and not _is_fenced_off(reading.text, sentence):
             break
     yield from held
 
 
-def _is_fenced_off(text: str, frame: _Sentence) -> bool:
-    """Whether the text to work on has marks of its own around it, so that the rest is the user's."""
+def _is_fenced_off(text: str, frame: Judged) -> bool:
+    """Whether the text to work on is marked off, so that the rest is the user's own."""
     marks = ('"', "“", "„", "«", "「", "```", ">")
     following = text[frame.end : frame.end + 20].lstrip()
     return following.startswith(marks) or frame.text.rstrip(".").endswith(('"', "”", "»", "」"))
 
 
-def _lasting_parts(sentence: _Sentence, is_document: bool) -> list[_Sentence]:
-    needed = _LASTING_IN_A_DOCUMENT if is_document and not sentence.is_personal else _LASTING
-    spans = (
-        clauses(sentence.reading.text, sentence.start, sentence.end) if sentence.is_personal else []
-    )
-    if len(spans) > 1 and sentence.glance.lasting > _PROMISING:
-        parts = [_Sentence(sentence.reading, *span) for span in spans]
-        if all(part.lasts() for part in parts):
-            return parts
-    return [sentence] if sentence.lasts(needed) else []
+def _lasting_parts(sentence: Judged, is_document: bool) -> list[Judged]:
+    if not sentence.is_personal:
+        is_doubtful = is_document or sentence.text.endswith(("?", "？"))
+        needed = _IMPERSONAL if sentence.wording.language == "en" else _LASTING
+        return [sentence] if sentence.lasts(_DOUBTFUL if is_doubtful else needed) else []
+    spans = clauses(sentence.reading.text, sentence.start, sentence.end)
+    if len(spans) > 1:
+        parts = [Judged(sentence.reading, *span) for span in spans]
+        kept = [part for part in parts if part.lasts(_LASTING)]
+        # "I'm vegan, what should I cook?" holds a fact, and a question that is no part of it.
+        stand_alone = all(part.is_personal and part.lasts(_CLAUSE) for part in kept)
+        if len(kept) == len(parts) or (kept and stand_alone):
+            return kept
+    return [sentence] if sentence.lasts(_LASTING) else []

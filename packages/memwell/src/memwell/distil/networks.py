@@ -1,4 +1,4 @@
-"""The two small fitted networks: one judges a sentence, the other a pair of facts.
+"""The two fitted models: a small network judges a sentence, and boosted trees a pair of facts.
 
 `training/facts/fit.py` makes their weights.
 """
@@ -21,6 +21,8 @@ FRAMES = ("plain", "opens", "closes")
 FORMS = ("state", "change", "several")
 HEAD_STARTS = np.cumsum([0, 2, len(CATEGORIES), len(FRAMES), len(FORMS)])
 """Where each group of outputs starts, in the order of `Judgement`. Topics take the rest."""
+
+TREE_DEPTH = 5
 
 
 class Judgement(NamedTuple):
@@ -48,11 +50,16 @@ def meaning(tokens: Floats) -> Floats:
 
 def chances(logits: Floats) -> Floats:
     """Turn each group of outputs into probabilities, for one row or many."""
-    raised = np.exp(np.clip(logits, -40, 40))
+    raised = np.exp(np.minimum(logits, 40))
     totals = np.add.reduceat(raised, HEAD_STARTS, axis=-1)
-    sizes = np.diff(HEAD_STARTS, append=logits.shape[-1])
-    shares: Floats = raised / np.repeat(totals, sizes, axis=-1)
+    shares: Floats = raised / totals[..., _heads(logits.shape[-1])]
     return shares
+
+
+@cache
+def _heads(outputs: int) -> npt.NDArray[np.intp]:
+    """Return the group of each output."""
+    return np.searchsorted(HEAD_STARTS, np.arange(outputs), side="right") - 1
 
 
 def judge(weights: Weights, grams: Grams, sense: Floats | None) -> Judgement:
@@ -75,5 +82,10 @@ def judge(weights: Weights, grams: Grams, sense: Floats | None) -> Judgement:
 
 def odds_of_ending(weights: Weights, evidence: Floats) -> float:
     """Return the log odds that the newer fact of a pair ends the older."""
-    hidden = np.maximum(evidence @ weights["pair_hidden"] + weights["pair_hidden_bias"], 0)
-    return float(hidden @ weights["pair_output"] + weights["pair_output_bias"])
+    features, thresholds = weights["tree_features"], weights["tree_thresholds"]
+    nodes = weights["tree_roots"]
+    for _ in range(TREE_DEPTH):  # A leaf is its own child.
+        nodes = weights["tree_children"][
+            2 * nodes + (evidence[features[nodes]] > thresholds[nodes])
+        ]
+    return float(weights["tree_values"][nodes].sum())

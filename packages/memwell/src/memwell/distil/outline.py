@@ -9,9 +9,12 @@ from memwell.distil.words import Word, Wording, is_unspaced
 SPEAKER = frozenset(["i", "my", "we"])
 VERBS = frozenset(["be", "verb", "=live", "=work", "=like", "=dislike", "=use"])
 
+_PREDICATES = VERBS | {"change", "stop"}
+_CONTENT = frozenset(["verb", "unit"])
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|y)$")
 _WHOLE_NUMBER = re.compile(r"[^\W\d]*\d+")
 _HIRAGANA = re.compile("[\u3040-\u309f]")
+_LEAVING = frozenset(["from", "replaced", "traded", "swapped", "instead of", "off", "out"])
 _NUMBERING = frozenset(["number", "no", "nr", "#", "第"])
 
 
@@ -25,9 +28,11 @@ class Outline(NamedTuple):
     relatives: frozenset[str]
     """Whom it opens with, if that is one of the speaker's people or pets."""
     subject: frozenset[str]
-    """What comes before "is"."""
+    """What comes before the verb, if that is not the speaker."""
     scope: frozenset[str]
     """What follows "for", "on", "when" and the like."""
+    dropped: frozenset[str]
+    """What directly follows "quit", "not", "from" and the like."""
     labels: frozenset[str]
     """Numbers that pick one thing out of many, as in "locker 17"."""
     compound: bool
@@ -37,25 +42,40 @@ class Outline(NamedTuple):
 def outline(wording: Wording) -> Outline:
     words = wording.words
     stems = _stems(words)
-    copula = next((at for at, word in enumerate(words) if "be" in word.cues), 0)
     link = next((at for at, word in enumerate(words) if "link" in word.cues), len(words))
-    opening = takewhile(lambda word: not VERBS.intersection(word.cues), words[:5])
+    subject = _subject(wording)
+    opening = [] if words and words[0].text in ("i", "im", "we") else subject or words
     return Outline(
         wording.language,
         wording.cues,
         tuple(stems),
-        frozenset(stem for word in words[1:] if word.capital for stem in _stems([word])),
+        frozenset(_stems([word for word in words[1:] if word.capital])),
         frozenset(stem for stem in stems if any(map(str.isdigit, stem))),
-        frozenset(cue for word in opening for cue in word.cues if cue[0] == "@"),
-        frozenset(_stems(words[:copula])),
+        frozenset(cue for word in opening[:3] for cue in word.cues if cue[0] == "@"),
+        frozenset(_stems(subject)),
         frozenset(_stems(words[link:])),
+        frozenset(_dropped(words)),
         frozenset(_labels(words)),
         _is_compound(words),
     )
 
 
+def _subject(wording: Wording) -> list[Word]:
+    words = wording.words
+    if wording.language == "ja":  # The verb comes last, and a particle marks the subject.
+        return words[: next((at for at, word in enumerate(words) if word.text in "はが"), 0)]
+    for at, word in enumerate(words[:8]):
+        if {"i", "link"}.intersection(word.cues) and word.text not in ("for", "on", "at"):
+            break
+        # In "my work phone is", "work" is no verb.
+        is_noun = at > 0 and "my" in words[at - 1].cues
+        if _PREDICATES.intersection(word.cues) and not is_noun:
+            return [] if words[0].text == "we" else words[:at]
+    return []
+
+
 def _is_content(word: Word) -> bool:
-    return word.text[0].isalnum() and all(cue[0] in "=@" or cue == "verb" for cue in word.cues)
+    return word.text[0].isalnum() and all(cue[0] in "=@" or cue in _CONTENT for cue in word.cues)
 
 
 def _stems(words: list[Word]) -> list[str]:
@@ -70,11 +90,21 @@ def _stems(words: list[Word]) -> list[str]:
     return stems
 
 
+def _dropped(words: list[Word]) -> list[str]:
+    for at, word in enumerate(words):
+        if word.text in _LEAVING or {"stop", "not"}.intersection(word.cues):
+            phrase = takewhile(lambda w: not {"link", "and"}.intersection(w.cues), words[at + 1 :])
+            if stems := _stems(list(phrase)):
+                return stems[:3]
+    return []
+
+
 def _labels(words: list[Word]) -> list[str]:
     texts = [word for word in words if word.text not in "-.[("]
     labels = [word.text for word in texts[:1] if word.text.isdigit()]
-    for before, word in pairwise(texts):
-        if _WHOLE_NUMBER.fullmatch(word.text):
+    for before, word, after in zip(texts, texts[1:], [*texts[2:], None], strict=False):
+        is_amount = "be" in before.cues or (after and "unit" in after.cues)
+        if _WHOLE_NUMBER.fullmatch(word.text) and not is_amount:
             noun = not before.cues and before.text.isalpha() and not is_unspaced(before.text)
             if noun or before.text in _NUMBERING or not word.text.isdigit():
                 labels.append(word.text)
@@ -87,7 +117,8 @@ def _is_compound(words: list[Word]) -> bool:
         resumes = (SPEAKER | VERBS).intersection(following.cues)
         # "I'm a nurse living in Leeds" joins two facts with no word between them.
         attached = "i" in words[0].cues and not word.cues and following.text in ("living", "based")
-        says_more = _stems(words[at + 2 :]) and len(_stems(words[: at + 1])) > (word.text == ",")
-        if (attached or (joined and resumes)) and says_more and at > 2:
-            return True
+        second_clause = (at > 1 and attached) or (at > 2 and joined and resumes)
+        # One word before a comma is an opening ("last spring, I ..."), not a statement.
+        if second_clause and _stems(words[at + 2 :]):
+            return len(_stems(words[: at + 1])) > (word.text == ",")
     return False

@@ -3,17 +3,20 @@
 import re
 import unicodedata
 
+from memwell.distil.evidence import Profile
 from memwell.distil.outline import SPEAKER
-from memwell.distil.words import LONGEST, Word, Wording
+from memwell.distil.words import Word
 
 _IDLE = frozenset(["small", "filler", "be", "also", "still", "now", "and"]) | SPEAKER
-_HAVING = frozenset(["have", "has", "own", "owns"])
-# Their place in the sentence matters: "tea over coffee" is not "coffee over tea".
-_DIRECTED = frozenset(["to", "than", "over", "from", "not", "before", "after"])
-_MEANINGFUL = frozenset(["to", "from", "with"])
-_SIGNS = frozenset("+-#$€£¥%<>=@/")
+_HAVING = frozenset(["have", "has", "own", "owns", "got"])
+_ARTICLES = frozenset(["a", "an", "the"])
+_MEANINGFUL = frozenset(["to", "from", "with", *"+-#$€£¥%<>=@/"])
+# These mean one thing in any frame: "my name is", "I'm called"; "I'm allergic", "an allergy".
+_FRAMELESS = frozenset(["=name", "=allergy"])
 _PLURAL = re.compile(r"(?<=\w{2}[^s\W])s$")
 _SPACING = re.compile(r"[\s'’]+|[.,!。，！]+(?!\d)")
+# How alike the vectors must be, for words in the same order and in another.
+_ALIKE, _ALIKE_TURNED = 0.6, 0.8
 
 
 def same_words(one: str, other: str) -> bool:
@@ -21,61 +24,69 @@ def same_words(one: str, other: str) -> bool:
     return _letters(one) == _letters(other)
 
 
-def same_sense(one: Wording, other: Wording, likeness: float, length: int) -> bool:
+def same_sense(one: Profile, other: Profile) -> bool:
     """Whether they differ only in idle words, known synonyms or a harmless change of order."""
-    first, second = _terms(one), _terms(other)
-    if length > LONGEST or not first or sorted(first) != sorted(second):
+    if one.is_long or other.is_long or one.outline.numbers != other.outline.numbers:
         return False
-    if any(a.isdigit() for a in first) and _figures(first) != _figures(second):
+    first, second = _terms(one.wording.words), _terms(other.wording.words)
+    if not first or sorted(first) != sorted(second) or not _same_frame(one, other):
         return False
-    if _is_plural(one) != _is_plural(other) and likeness < 0.9:
-        return False
+    likeness = float(one.vector @ other.vector)
     if first == second:
-        return likeness > 0.6
-    return likeness > 0.8 and not _DIRECTED.intersection(first) and _is_turned(one, other)
+        return likeness > _ALIKE
+    return likeness > _ALIKE_TURNED and len(first) == 2 and _may_turn(one) and _may_turn(other)
 
 
 def _letters(text: str) -> str:
     return _SPACING.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
-def _figures(terms: list[str]) -> list[str]:
-    return [term for term in terms if term.isdigit()]
+def _same_frame(one: Profile, other: Profile) -> bool:
+    """Whether no small word stands in place of another, as "in" for "on" or "have" for "am"."""
+    differing = one.outline.cues ^ other.outline.cues
+    if one.outline.cues & _FRAMELESS:
+        return "we" not in differing
+    first, second = _glue(one.wording.words), _glue(other.wording.words)
+    return not (differing & {"we", "my"} or (first - second and second - first))
 
 
-def _is_plural(wording: Wording) -> bool:
-    return "we" in wording.cues
+def _glue(words: list[Word]) -> set[str]:
+    glue = set()
+    for word in words:
+        if word.text in _HAVING:
+            glue.add("have")
+        elif "be" in word.cues or word.text in ("im", "i m", "i am"):
+            glue.add("be")
+        elif "small" in word.cues and word.text not in _ARTICLES:
+            glue.add("at" if word.text == "for" else word.text)
+    return glue
 
 
-def _is_turned(one: Wording, other: Wording) -> bool:
-    """Whether a new order can be harmless: "Ann manages Tom" is not "Tom manages Ann"."""
-    shapes = [[bool(_term(word)) or word.text for word in side.words] for side in (one, other)]
-    return shapes[0] != shapes[1] and len(_terms(one)) <= 4
+def _may_turn(profile: Profile) -> bool:
+    """Whether order is idle: "Tom is my boss" may turn round, "Tom owes me" may not."""
+    words = profile.wording.words
+    return bool(_glue(words) & {"be", "have"}) and not any(w.text in ("s", "me") for w in words)
 
 
-def _terms(wording: Wording) -> list[str]:
-    words = wording.words
-    # A lone letter is a label ("shelf A") where no word follows it.
-    ends = [*(not word.text[0].isalnum() for word in words[1:]), True]
-    return [
-        term
-        for word, last in zip(words, ends, strict=False)
-        if (term := word.text if last and _is_letter(word) else _term(word))
-    ]
-
-
-def _is_letter(word: Word) -> bool:
-    return len(word.text) == 1 and word.text.isascii() and word.text.isalpha()
+def _terms(words: list[Word]) -> list[str]:
+    terms = []
+    for at, word in enumerate(words):
+        # A lone letter is a label in "vitamin A daily" and in "on shelf I".
+        is_last = at + 1 == len(words) or not words[at + 1].text[0].isalnum()
+        is_letter = len(word.text) == 1 and word.text.isascii() and word.text.isalpha()
+        is_label = is_letter and (is_last or (at > 0 and word.capital and word.text != "i"))
+        if term := word.text if is_label else _term(word):
+            terms.append(term)
+    return terms
 
 
 def _term(word: Word) -> str:
-    if word.text in _MEANINGFUL or word.text in _SIGNS:
+    if word.text in _MEANINGFUL:
         return word.text
-    if not word.text[0].isalnum() and unicodedata.category(word.text[0])[0] in "PZC":
+    is_punctuation = unicodedata.category(word.text[0])[0] in "PC"
+    if is_punctuation or word.text in _HAVING or _IDLE.intersection(word.cues):
         return ""
-    if word.text in _HAVING or _IDLE.intersection(word.cues):
-        return ""
-    if "not" in word.cues and not {"habit", "link"}.intersection(word.cues):
-        return "not" if word.text not in ("cant", "cannot") else "cannot"
+    if word.text in ("not", "dont", "doesnt", "isnt", "arent"):
+        return "not"
     meant = [cue[1:] for cue in word.cues if cue[0] == "="]
     return meant[0] if meant else word.text if word.capital else _PLURAL.sub("", word.text)

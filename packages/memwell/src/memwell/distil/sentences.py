@@ -13,7 +13,7 @@ _MACHINE_OPENING = re.compile(
         \[?\d{2,4}[-/]\d\d[-/]\d\d[T\ ]\d\d:\d\d | \[?(?:\w{3}\ +\d+\ )?\d\d:\d\d:\d\d
       | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b | \d+(?:\.\d+){3}\ -
       | Traceback\ \( | File\ " | at\ [\w.$<>]+\ ?\( | [\w.]+(?:Error|Exception):
-      | [|{}<] | \$\ | >>> | // | /\* | \#include | "\w+":
+      | [|{}<].*[^.。]$ | \$\ | >>> | // | /\* | \#include | "\w+":
       | (?:def|class|function|func|fn)\ \w+\ ?[(:] | from\ [\w.]+\ import\  | import\ [\w.]+\s*$
       | (?:(?:const|let|var)\ )?[\w.\[\]]+\ ?[-+:]?=\ ?\S+\s*$
     )""",
@@ -87,16 +87,15 @@ def _prose_lines(text: str) -> Iterator[Span]:
 
 
 def _is_machine(line: str) -> bool:
-    if _MACHINE_OPENING.match(line):
-        return True
-    marks = len(_SYNTAX.findall(line))
-    return marks > 0 and (marks * 14 > len(line) or line.startswith(("    ", "\t")))
+    is_indented = line.startswith(("    ", "\t"))
+    return bool(_MACHINE_OPENING.match(line) or (is_indented and _SYNTAX.search(line)))
 
 
 def _split(text: str, start: int, end: int) -> Iterator[Span]:
     stops = [stop.end() for stop in _STOP.finditer(text, start, end) if _ends(text, stop)]
     for stop in [*stops, end]:
-        if _LETTER.search(text, start, stop):
+        is_code = 14 * len(_SYNTAX.findall(text, start, stop)) > stop - start
+        if _LETTER.search(text, start, stop) and not is_code:
             yield trimmed(text, start, stop)
         start = stop
 

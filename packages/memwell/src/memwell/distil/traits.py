@@ -45,7 +45,7 @@ def pack(weights: Weights, vector: Floats, judgement: Judgement, outline: Outlin
         _VERSION,
         scaled.tobytes(),
         *(round(255 * p) for p in judgement.forms.tolist()),
-        *(_hash(name) & 0xFFFF for name in weights["topics"][topics].tolist()),
+        *(topic_id(name) for name in weights["topics"][topics].tolist()),
         *(round(255 * p) for p in judgement.topics[topics].tolist()),
         _hash(" ".join(sorted(outline.relatives - {"@boss"}))) & 0xFFFF,
         _hash(" ".join(sorted(set(outline.stems)))),
@@ -71,6 +71,10 @@ def unpack(traits: bytes) -> Traits:
 def vector_of(traits: bytes) -> Floats:
     """Return the fact's unit vector."""
     return unit(np.frombuffer(traits, np.int8, MiniLM.dimensions, 1).astype(np.float32))
+
+
+def topic_id(name: str) -> int:
+    return _hash(name) & 0xFFFF
 
 
 def _hash(name: str) -> int:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -82,10 +81,11 @@ def _entries(tokens: list[str], at: int) -> list[tuple[int, dict[str, tuple[str,
 def _language(text: str, entries: list[list[tuple[int, dict[str, tuple[str, ...]]]]]) -> str:
     if not text.isascii() and _KANA.search(text, 0, LONGEST):
         return "ja"
-    votes: Counter[str] = Counter({"en": 0})  # The first to be counted wins a tie.
+    votes = {"en": 0}  # The first to be counted wins a tie.
     for found in entries:
         for _, languages in found:
-            votes.update(languages.keys())
+            for language in languages:
+                votes[language] = votes.get(language, 0) + 1
     return max(votes, key=votes.__getitem__)
 
 
