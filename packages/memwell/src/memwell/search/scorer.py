@@ -21,7 +21,7 @@ _EASING = 2
 """The best of many entries are seldom unrelated, so the cut eases as a memory outgrows `_SMALL`."""
 _GOOD_ODDS, _LEAST_ODDS = 1, math.log(0.025)
 """Behind a hit with good log odds, those below the least do not ride along."""
-_SAME_SUBJECT = 0.35
+_SAME_SUBJECT = 0.3
 """A cosine this high keeps an entry that is far behind the best: it may be the later news."""
 _PARAPHRASE = 0.7
 """A cosine this high opens the gate, however impersonal the query."""
