@@ -58,7 +58,7 @@ def test_a_user_reads_searches_and_forgets(page, server, token):
 
     search(page, "allergies")
     best = page.locator("#hits li").first
-    expect(best.locator(".score")).to_have_text(f"{memory.search('allergies')[0].score:.2f}")
+    expect(best.locator(".score")).to_have_text(f"{memory.search('allergies')[0].score:.3f}")
     assert "cats" not in page.content()
     best.get_by_text("Forget").click()
     best.get_by_role("button").click()
