@@ -91,7 +91,7 @@ def test_html_in_any_field_shows_as_text(page, server):
     page.get_by_role("button", name="Open").click()
     search(page, HTML)
     expect(page.locator("#hits .said").first).to_contain_text(HTML)
-    expect(page.locator("#facts .said").first).to_have_text(HTML)
+    expect(page.locator("#facts .said").last).to_have_text(HTML)
     expect(page.locator("img, script, b")).to_have_count(0)
     assert all(url.startswith(server.url) for url in requested)
     assert "default-src 'none'" in page.reload().headers["content-security-policy"]
