@@ -5,7 +5,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Judgement(NamedTuple):
 
 @cache
 def fitted() -> Weights:
-    with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as arrays:
+    with np.load(Path(__file__).with_name("weights.npz")) as arrays:
         return dict(arrays)
 
 
@@ -50,8 +50,8 @@ def meaning(tokens: Floats) -> Floats:
 
 def chances(logits: Floats) -> Floats:
     """Turn each group of outputs into probabilities, for one row or many."""
-    raised = np.exp(np.minimum(logits, 40))
-    totals = np.add.reduceat(raised, HEAD_STARTS, axis=-1)
+    raised: Floats = np.exp(np.minimum(logits, 40))
+    totals: Floats = np.add.reduceat(raised, HEAD_STARTS, axis=-1)
     shares: Floats = raised / totals[..., _heads(logits.shape[-1])]
     return shares
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 LONGEST = 600
@@ -93,7 +93,7 @@ def _language(text: str, entries: list[list[tuple[int, dict[str, tuple[str, ...]
 def _lexicon() -> _Lexicon:
     lexicon = _Lexicon({}, set())
     language = ""
-    source = files(__package__).joinpath("lexicon.txt").read_text("utf-8")
+    source = Path(__file__).with_name("lexicon.txt").read_text("utf-8")
     for line in bare(source).casefold().splitlines():
         if line.startswith("["):
             language = line.strip("[]")
