@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import nox
@@ -171,6 +172,20 @@ def plan(session: nox.Session) -> None:
             for cell in package.cells
         ]
     output(sessions=json.dumps(["lint", *names, "across"]))
+
+
+@nox.session(python="3.11")
+def tdam(session: nox.Session) -> None:
+    """Test against the real TDAM gateway, on loopback. It needs Node 22.16 or later."""
+    package, gateway = PACKAGES["tdam-team-memory"], "@tencentdb-agent-memory/memory-tencentdb"
+    install(session, package.usual)
+    with tempfile.TemporaryDirectory() as folder:
+        release = f"{gateway}@0.3.0-beta.1"  # `latest` has no gateway
+        session.run(
+            "npm", "install", "--ignore-scripts", "--prefix", folder, release, external=True
+        )
+        session.env["TDAM_PACKAGE"] = f"{folder}/node_modules/{gateway}"
+        pytest(session, package.folder, "tests/test_real_gateway.py", *session.posargs)
 
 
 def built(package: Package) -> Path:

@@ -1,0 +1,140 @@
+"""A team's memory, and one run of the team."""
+
+from typing import Any, Self, Unpack
+
+from pydantic_core import to_json
+
+from integrations_common import Backend, ConfigurationError, Memory, Turn, limits
+from integrations_common.adapter import Adapter, Chat, Options
+from integrations_common.block import strip_blocks
+from integrations_common.seeds import seed
+from integrations_common.threads import threaded
+
+FINDINGS = "findings"
+"""The one conversation that holds every run's findings, so that a repeat is known in any run."""
+
+_FIX = 'Pass user_id=... to TeamMemory, or call team.run({"user_id": ...}).'
+
+
+class TeamMemory:
+    """What a team of agents keeps from run to run. One object serves all runs and threads.
+
+    Args:
+        backend: A URL or a `Backend`. By default `MEMWELL_URL`, else a file in the data folder.
+        end_timeout: The seconds that a run's end waits for its findings to be recallable.
+        options: `user_id` names the team, or whoever it works for. The rest are any adapter's.
+
+    Raises:
+        ConfigurationError: A setting is wrong.
+    """
+
+    def __init__(
+        self,
+        backend: str | Backend | None = None,
+        *,
+        end_timeout: float = 10.0,
+        **options: Unpack[Options],
+    ) -> None:
+        if not isinstance(end_timeout, int | float) or not 0 < end_timeout <= 3600:
+            raise ConfigurationError(f"end_timeout is 0 to 3600 s; got {end_timeout!r}.")
+        if options.get("facts_only"):
+            raise ConfigurationError("facts_only would drop findings, which are kept whole.")
+        self._adapter = Adapter(backend, _FIX, **options)
+        self._end_timeout = end_timeout
+
+    def run(self, context: object = None) -> "Run":
+        """Start a run. A `user_id` key or attribute of `context` overrides the team's."""
+        return Run(self._adapter.chat(context, FINDINGS), self._end_timeout)
+
+    def memory(self, context: object = None) -> Memory:
+        """Return the long-term memory itself, to search it or to delete from it."""
+        return self._adapter.memory(context)
+
+
+class Run:
+    """One run of the team. Its agents may share it between threads and coroutines.
+
+    Attributes:
+        shared: The run's own map, for exact reads. What is put here directly is never captured.
+    """
+
+    def __init__(self, chat: Chat, end_timeout: float) -> None:
+        self.shared: dict[str, Any] = {}
+        self._chat = chat
+        self._end_timeout = end_timeout
+        self._captured: list[tuple[str, Turn]] = []
+        self._lost = False
+
+    def report(self, agent: str, result: object, *, key: str = "result", task: str = "") -> None:
+        """Put `result` in `shared` at `agent/key`, and keep it as that agent's finding.
+
+        A result that is no string is kept as JSON. Give `task` if the result does not name its own
+        subject, as "Yes, the second one" does not.
+
+        Raises:
+            InvalidInput: `agent` is no name.
+        """
+        limits.check_id("agent", agent)
+        self.shared[f"{agent}/{key}"] = result
+        with self._chat.guard("Capturing a finding"):
+            try:
+                self._capture(agent, _text(result), _text(task))
+            except Exception:
+                self._lost = True
+                raise
+
+    def recall(self, task: str) -> str:
+        """Return a prompt block of what bears on `task`, or `""`. A failure is logged."""
+        with self._chat.guard("Recall"):
+            quoted = [finding for said, finding in self._captured if said in task]
+            return self._chat.memory.context(
+                task, self._chat.budget, conversation_id=FINDINGS, exclude=quoted
+            )
+        return ""
+
+    def prompt(self, task: str) -> str:
+        """Return `task`, after what is recalled for it."""
+        block = self.recall(task)
+        return f"{block}\n\n{task}" if block else task
+
+    def end(self) -> bool:
+        """Wait until the run's findings are recallable, and say whether all of them are."""
+        if not (ours := {finding.id for _, finding in self._captured}):
+            return not self._lost
+        with self._chat.guard("Waiting for the run's findings"):
+            self._chat.memory.flush(self._end_timeout)
+            refused = self._chat.memory.queued(FINDINGS)
+            return not self._lost and ours.isdisjoint(turn.id for turn in refused)
+        return False
+
+    areport = threaded(report)
+    arecall = threaded(recall)
+    aprompt = threaded(prompt)
+    aend = threaded(end)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aend()
+
+    def _capture(self, agent: str, result: str, task: str) -> None:
+        if result:
+            text = f"Task: {task}\nResult: {result}" if task else result
+            finding = Turn("user", text, seed(agent, text), agent, relayed=True)
+            self._captured.append((result, finding))
+            self._chat.memory.record([finding], FINDINGS)
+
+
+def _text(result: object) -> str:
+    """Return a result's own words: an agent may echo the block that it was given."""
+    if result is None:
+        return ""
+    text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
+    return strip_blocks(text).strip()

@@ -1,0 +1,145 @@
+import assert from 'node:assert/strict'
+import { spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { readdirSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { json } from 'node:stream/consumers'
+import { test } from 'node:test'
+import { folder, MODULE, TeamMemory } from './setup.mjs'
+
+const TOKEN = `memwell_${'a'.repeat(12)}${'S'.repeat(40)}`
+const BY = { agent: 'analyst' }
+
+/** A store on a server whose `fault` is a status and a body, or 'hang'. */
+async function open(t, options) {
+  const server = { findings: [], fault: null }
+  const http = createServer(async (request, response) => {
+    const body = await json(request).catch(() => null)
+    if (!body || server.fault === 'hang') return
+    const [status, reply] = server.fault ?? [200, { l0_recorded: 1, context: '', flushed: true }]
+    if (!server.fault && request.url === '/capture') {
+      server.findings.push(body.user_content.replace(/^I'm "(.*)" from .*\n\n/, '$1: '))
+      http.emit('captured')
+    }
+    response.writeHead(status).end(JSON.stringify(reply))
+  })
+  await once(http.listen(0, '127.0.0.1'), 'listening')
+  t.after(() => http.close().closeAllConnections())
+  const errors = []
+  const settings = { url: `http://127.0.0.1:${http.address().port}`, token: TOKEN, outbox: folder(t) }
+  const onError = (error) => errors.push(error.message)
+  const memory = new TeamMemory({ ...settings, onError, ...options })
+  return { memory, server, errors, settings, http }
+}
+
+function files(outbox) {
+  return readdirSync(outbox, { recursive: true }).filter((name) => name.includes('.'))
+}
+
+test('entries are read back exactly', async (t) => {
+  const { memory } = await open(t)
+  const metadata = { ...BY, sharedMemoryValueEncoding: 'json' }
+  await memory.setWithExpiry('a', 'old', 3)
+  const first = await memory.get('a')
+  assert.equal(first.expiresAtTurn, 3)
+  assert.ok(first.createdAt instanceof Date)
+  await memory.set('__proto__', '')
+  await memory.set('a', '[1]', metadata)
+  const entry = await memory.get('a')
+  assert.deepEqual(entry, { key: 'a', value: '[1]', metadata, createdAt: first.createdAt })
+  assert.equal(entry.createdAt, first.createdAt)
+  assert.notEqual(entry.metadata, metadata)
+  assert.deepEqual((await memory.list()).map(({ key }) => key), ['a', '__proto__'])
+  await memory.delete('a')
+  await memory.delete('a')
+  assert.equal(await memory.get('a'), null)
+  await memory.clear()
+  assert.deepEqual(await memory.list(), [])
+  await memory.end()
+})
+
+test('one of two racing compareAndSet calls wins', async (t) => {
+  const { memory, server } = await open(t)
+  const race = ['x', 'y'].map((value) => memory.compareAndSet('k', null, value, BY))
+  assert.deepEqual(await Promise.all(race), [true, false])
+  assert.equal(await memory.compareAndSet('k', 'y', 'z', BY), false)
+  assert.equal(await memory.compareAndSet('k', 'x', 'z', BY), true)
+  await memory.end()
+  assert.deepEqual(server.findings, ['analyst: x', 'analyst: z'])
+})
+
+test("the framework's state, scratch data and failures are never captured", async (t) => {
+  const { memory, server, settings } = await open(t)
+  await memory.set('__oma_checkpoint__/latest', 'state', BY)
+  await memory.compareAndSet('__oma_approval__/1', null, 'pending', BY)
+  await memory.setWithExpiry('analyst/note', 'scratch', 2, BY)
+  await memory.set('analyst/delegation:a:1', 'error', { ...BY, delegatedTo: 'a', success: 'false' })
+  await memory.set('analyst/delegation:a:2', 'done', { ...BY, delegatedTo: 'a', success: 'true' })
+  assert.equal(await memory.end(), true)
+  assert.deepEqual(server.findings, ['a: done'])
+  assert.equal((await memory.list()).length, 5)
+  assert.deepEqual(files(settings.outbox), [])
+})
+
+test('the final answer is captured, from one agent too, unless the run failed', async (t) => {
+  const { memory, server } = await open(t)
+  const result = (success, agent, output) => ({
+    success,
+    agentResults: new Map([[agent, { success: true, output }], ['b', { success: false, output: '!' }]]),
+  })
+  await memory.end(result(false, 'coordinator', 'A plan.'))
+  await memory.end(result(true, 'analyst', 'Yes.'), 'Ship it?')
+  assert.deepEqual(server.findings, ['analyst: Task: Ship it?\nResult: Yes.'])
+})
+
+test('a server that hangs holds up nothing for long', async (t) => {
+  const { memory, server, errors } = await open(t, { recallTimeoutMs: 50, endTimeoutMs: 50 })
+  server.fault = 'hang'
+  await memory.set('k', 'v', BY)
+  const context = { prompt: 'Plan.' }
+  assert.equal(await memory.beforeRun(context), context)
+  assert.equal(await memory.end(), false)
+  assert.match(errors.join('\n'), /without memory.*\n1 finding\(s\) wait in/)
+})
+
+test('findings outlast an outage, in order, and the log holds no token', async (t) => {
+  const { memory, server, errors, http } = await open(t, { endTimeoutMs: 600 })
+  server.fault = [401, { error: `Bad ${TOKEN}` }]
+  for (const value of ['one', 'two', 'one']) await memory.set('k', value, BY)
+  assert.equal(await memory.end(), false)
+  server.fault = null
+  while (server.findings.length < 2) await once(http, 'captured')
+  await memory.end()
+  assert.deepEqual(server.findings, ['analyst: one', 'analyst: two'])
+  assert.match(errors[0], /HTTP 401/)
+  assert.doesNotMatch(errors.join(), /SSS/)
+})
+
+test("a dead process's findings are sent by the next, and only for its user", async (t) => {
+  const { server, settings } = await open(t)
+  const script = `const { TeamMemory } = await import(${JSON.stringify(MODULE)})
+    new TeamMemory(${JSON.stringify(settings)}).capture('analyst', 'Left behind.')
+    process.exit(3)`
+  assert.equal(spawnSync(process.execPath, ['--input-type=module', '-e', script]).status, 3)
+  await new TeamMemory({ ...settings, token: TOKEN.replace('_a', '_b') }).end()
+  assert.deepEqual(server.findings, [])
+  await new TeamMemory({ ...settings, token: TOKEN.replace('S', 'T') }).end()
+  assert.deepEqual(server.findings, ['analyst: Left behind.'])
+})
+
+test('a dropped finding is reported and set aside', async (t) => {
+  const { memory, server, errors, settings } = await open(t)
+  server.fault = [200, { l0_recorded: 0 }]
+  await memory.set('k', 'v', BY)
+  assert.equal(await memory.end(), false)
+  assert.match(errors.join(), /dropped the finding/)
+  assert.match(files(settings.outbox).join(), /^[^,]+\.refused$/)
+})
+
+test('a wrong setting is named, and a URL is never repeated', () => {
+  for (const url of ['127.0.0.1:1', 'http://secret@127.0.0.1:1', 'ftp://127.0.0.1']) {
+    assert.throws(() => new TeamMemory({ url }), /^TypeError: url is http\(s\)(?!.*secret)/)
+  }
+  assert.throws(() => new TeamMemory({ apiKey: 'k' }), /Unknown option "apiKey"/)
+  assert.throws(() => new TeamMemory({ endTimeoutMs: 0 }), /endTimeoutMs/)
+})

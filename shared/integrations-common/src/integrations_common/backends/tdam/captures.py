@@ -1,0 +1,91 @@
+"""A turn as a capture that TDAM will keep whole and distil at once, and the way back.
+
+Each turn is a session of its own. TDAM distils a session's first capture immediately, and later
+ones only past a threshold or a timer. The session key also carries what TDAM has no field for.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from integrations_common.errors import InvalidInput
+from integrations_common.limits import ID_CHARACTERS
+from integrations_common.seeds import seed
+from integrations_common.types import Turn
+
+_OURS = "memwell?"
+_NEVER_DISTILLED = "temp:"
+
+# TDAM learns only from the user's slot, so an agent's finding goes there, in the first person.
+_REPORT = 'I\'m "{}" from the agent team. Reporting my completed work:\n\n'
+_CREDIT = re.compile(
+    r'I\'m "([^\n]{1,512}?)" from the [^\n]{1,100}? team\. Reporting my completed work:\n\n'
+    r'|Finding of agent "([^\n]{1,512}?)": '  # how a memwell server gives a report back
+)
+
+# An invisible joiner hides from TDAM's cleaning what it would delete (a leading slash, a line's
+# [label], fenced code), and keeps a line from passing for a header among search results.
+_JOINER = "\u2060"
+_AT_RISK = re.compile(r"\A(?=/)|^(?=\[|\*\*\[|System:)|(?<=`)(?=``)", re.MULTILINE)
+
+
+def request(turn: Turn, conversation_id: str | None, stamp: float, attempt: int) -> dict[str, Any]:
+    """Return the body for `/capture`. `stamp` is in seconds."""
+    text = _AT_RISK.sub(_JOINER, turn.text.strip())
+    role = "user" if turn.role == "user" else "assistant"
+    if turn.relayed and role == "user":
+        text = _REPORT.format(" ".join((turn.speaker or "unnamed").split())) + text
+    message = {
+        "role": role,
+        "content": text,
+        "id": id_of(conversation_id, turn.id),
+        "timestamp": int(stamp * 1000),
+    }
+    return {
+        "session_key": _session_key(turn, conversation_id, attempt),
+        # Both are required, but `messages` is stored in their place.
+        "user_content": text if role == "user" else "-",
+        "assistant_content": "-",
+        "messages": [message],
+    }
+
+
+def turn_of(session_key: str, shown: Turn) -> tuple[str | None, Turn]:
+    """Return the conversation and the turn behind a search result, whichever client sent it."""
+    turn = credited(shown)
+    key = session_key.removeprefix(_NEVER_DISTILLED)
+    if not key.startswith(_OURS):
+        return session_key, turn
+    fields: dict[str, Any] = dict(parse_qsl(key.removeprefix(_OURS)))
+    conversation_id = fields.pop("in", None)
+    fields.pop("try", None)
+    try:
+        return conversation_id, replace(turn, **fields)
+    except (TypeError, InvalidInput):  # another client's key that only starts like ours
+        return session_key, turn
+
+
+def credited(turn: Turn) -> Turn:
+    """Return the text as it was given and, if it is an agent's report, as that agent's."""
+    if credit := _CREDIT.match(turn.text):
+        speaker = credit[1] or credit[2]
+        text = turn.text[credit.end() :]
+        turn = replace(turn, role="user", text=text, speaker=speaker, relayed=True)
+    return replace(turn, text=turn.text.replace(_JOINER, ""))
+
+
+def id_of(conversation_id: str | None, turn_id: str | None) -> str:
+    return seed(conversation_id, turn_id)
+
+
+def _session_key(turn: Turn, conversation_id: str | None, attempt: int) -> str:
+    # TDAM learns nothing from the other roles, so they need cost no call to its LLM.
+    prefix = _OURS if turn.role == "user" else _NEVER_DISTILLED + _OURS
+    # A dropped capture may have used up its session's first turn.
+    brief = {"role": turn.role, "at": turn.at and turn.at.isoformat(), "try": attempt}
+    whole = {**brief, "speaker": turn.speaker, "in": conversation_id, "id": turn.id}
+    key = prefix + urlencode({name: value for name, value in whole.items() if value})
+    if len(key) <= ID_CHARACTERS:
+        return key
+    return prefix + urlencode({**brief, "id": id_of(conversation_id, turn.id)})
