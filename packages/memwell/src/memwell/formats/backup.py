@@ -60,7 +60,7 @@ def read(first: Node, rest: Sequence[Node]) -> Backup:
             raise node.bad("a second export starts here. Give each its own file.")
         entry = node.parse(shape)
         with node.blamed():
-            admit_entry(entry, redacting=False)
+            admit_entry(entry, redacting=False, facts_only=False)
         if any(m.superseded_at and not m.superseded_at.tzinfo for m in entry.mentions or ()):
             raise node.bad("`superseded_at` needs a time zone.")
         if entries.setdefault((entry.conversation_id, entry.turn.id), entry) != entry:
