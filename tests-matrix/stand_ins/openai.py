@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint on loopback: chat completions and embeddings."""
+"""An OpenAI-compatible endpoint on loopback: chat completions, responses and embeddings."""
 
 import json
 import re
@@ -46,6 +46,30 @@ class OpenAIStandIn:
             "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
         }
 
+    def responses(self, body):
+        """The same model behind the Responses API, where instructions are no message."""
+        given = body["input"]
+        messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        if instructions := body.get("instructions"):
+            messages = [{"role": "system", "content": instructions}, *messages]
+        status, reply = self.chat({"model": body["model"], "messages": messages})
+        if status != 200:
+            return status, reply
+        text = reply["choices"][0]["message"]["content"]
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "status": "completed"}
+        return 200, {
+            "id": "resp_1",
+            "object": "response",
+            "created_at": 0,
+            "model": body["model"],
+            "status": "completed",
+            "output": [{**message, "content": content}],
+            "parallel_tool_calls": False,
+            "tool_choice": "auto",
+            "tools": [],
+        }
+
     def embeddings(self, body):
         texts = [body["input"]] if isinstance(body["input"], str) else body["input"]
         data = [
@@ -66,7 +90,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         stand_in = self.server.stand_in
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        routes = {"/v1/chat/completions": stand_in.chat, "/v1/embeddings": stand_in.embeddings}
+        routes = {
+            "/v1/chat/completions": stand_in.chat,
+            "/v1/responses": stand_in.responses,
+            "/v1/embeddings": stand_in.embeddings,
+        }
         if self.path not in routes:
             status, reply = 404, {"error": {"message": "No such route."}}
         elif stand_in.down:

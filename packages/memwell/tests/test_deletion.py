@@ -107,6 +107,7 @@ def test_a_scrub_that_a_reader_blocks_is_reported_and_made_up(sqlite_url, tmp_pa
     reader.execute("BEGIN").execute("SELECT count(*) FROM entries").fetchall()
     with pytest.raises(BackendUnavailable, match="another program is reading"):
         memory.erase()
+    say(open_memory(sqlite_url, "u2"), "Hello")  # another user's flush is not held up
     reader.close()
     memory.flush()
     assert b"zquilbert" not in bytes_in(tmp_path)
@@ -154,3 +155,12 @@ def test_writers_outwait_a_scrub(sqlite_url):
         eventually(lambda: said.extend(say(memory, "Hello", flush=False)) or erasing.done(), 100)
         erasing.result()
     assert memory.history("c1") == said
+
+
+def test_a_newer_export_carries_its_deletions_to_an_older_copy(memory, url):
+    say(memory, FERRET)
+    copy = open_memory(url, "copy")
+    copy.restore(memory.export())
+    memory.forget(memory.facts()[0].id)
+    copy.restore(memory.export())
+    assert "Zquilbert" not in everything(copy, "Zquilbert")

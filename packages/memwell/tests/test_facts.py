@@ -134,3 +134,44 @@ def test_facts_only_mode_supersedes_and_forgets(url):
     memory.flush()
     assert memory.facts() == [ghent]
     assert "walnuts" not in everything(memory, "walnuts")
+
+
+def test_a_note_of_several_statements_does_not_end_with_one(memory):
+    note = memory.remember("I live in Porto. I am allergic to walnuts.", at=month(1))
+    say(memory, "I moved to Ghent.", at=month(2))
+    assert note.id in [fact.id for fact in memory.facts()]
+
+
+def test_a_note_can_correct_a_named_person(memory):
+    say(memory, "I live in Porto.", speaker="Sam")
+    memory.remember("I moved to Ghent.", "Sam", source="user")
+    memory.flush()
+    assert texts(memory.facts()) == ["I moved to Ghent."]
+
+
+def test_a_reply_that_repeats_a_superseded_fact_is_masked_too(memory):
+    say(memory, "I live in Porto.")
+    say(memory, "Noted: you live in Porto. Ask me about your city any time.", role="assistant")
+    say(memory, "I moved to Ghent. Any tips?")
+    block = memory.context("Which city do I live in?")
+    assert (block.count("Ghent"), "Porto" in block, "any time" in block) == (1, False, True)
+
+
+@pytest.mark.expects_faults
+def test_a_clashing_id_in_the_outbox_takes_no_other_turn_with_it(sqlite_url):
+    memory = open_memory(sqlite_url, facts_only=True, on_error="fallback")
+    memory.record([Turn("user", "Hello", "t1")])
+    memory.record([Turn("user", "Bye", "t1"), Turn("user", "I keep bees.", "t2")])
+    assert texts(memory.facts()) == ["I keep bees."]
+
+
+@pytest.mark.expects_faults
+def test_two_files_can_share_an_outbox(tmp_path, monkeypatch):
+    def both():
+        options = {"facts_only": True, "outbox": tmp_path / "outbox.db"}
+        return [open_memory(f"sqlite:///{tmp_path}/{name}.db", **options) for name in "ab"]
+
+    with monkeypatch.context() as patch:
+        patch.setenv("MEMWELL_MODEL_DIR", str(tmp_path))
+        say(both()[1], "I keep bees.")
+    assert [texts(memory.facts()) for memory in both()] == [[], ["I keep bees."]]

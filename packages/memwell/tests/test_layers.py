@@ -66,3 +66,8 @@ def test_a_compaction_reads_each_turn_once(sqlite_url, monkeypatch):
     memory.flush()
     memory.backend.close()
     assert memory.compaction("c1", budget=200) == stepwise
+
+
+def test_a_repeated_instruction_does_not_push_out_the_others(memory):
+    say(memory, "Always answer in metric units.", *["Always reply in English."] * 200)
+    assert len(memory.persona().facts) == 2

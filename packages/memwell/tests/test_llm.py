@@ -89,8 +89,11 @@ def test_titles_and_summaries_must_be_supported_and_go_with_a_forget(llm, url):
     assert "Zquilbert the ferret" in [scene.title for scene in memory.scenes()]
     block = memory.compaction("c1", budget=2000).text
     assert [point for point in points if point in block] == points[:1]
+    llm.answer = answering(points=["Shelf 3 was checked."])
     memory.forget(memory.facts()[0].id)
     assert "Zquilbert" not in everything(memory, "Zquilbert")
+    memory.flush()
+    assert "Shelf 3 was checked." in memory.compaction("c1", budget=2000).text
 
 
 @faults

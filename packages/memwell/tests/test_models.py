@@ -92,3 +92,21 @@ def test_the_public_embedder_puts_like_with_like():
     cat, kitten, tax = Embedder().embed(["a cat", "a kitten", "tax law \ud83c"])
     near, far = (sum(a * b for a, b in zip(cat, v, strict=True)) for v in (kitten, tax))
     assert near > 0.6 > 0.3 > far
+
+
+def test_a_text_that_the_embedder_refuses_holds_up_no_other(sqlite_url, monkeypatch):
+    with OpenAIStandIn() as service:
+        embed = service.embeddings
+        service.embeddings = lambda body: (400, {}) if "poison" in str(body) else embed(body)
+        use_embedder(monkeypatch, service, "a")
+        memory = open_memory(sqlite_url)
+        say(memory, "Some poison.", WALNUTS)
+        assert memory.backend.waiting() == []
+        assert [WALNUTS] in [body["input"] for body in service.requests]
+
+
+def test_facts_that_wait_for_the_model_hide_no_ordinary_turn(sqlite_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMWELL_MODEL_DIR", str(tmp_path))
+    say(open_memory(sqlite_url, facts_only=True), WALNUTS)
+    memory = open_memory(sqlite_url)
+    assert say(memory, "Hello") == memory.history("c1")

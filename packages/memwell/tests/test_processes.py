@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -174,3 +175,17 @@ def test_many_objects_cost_no_threads_files_or_network(sqlite_url):
         assert more_threads <= threads + 1 and more_files <= files + 6 and not calls
     """
     run(code, sqlite_url)
+
+
+def test_flush_in_an_exit_handler_does_not_hang(sqlite_url):
+    code = f"""import atexit
+@atexit.register  # before the import, so that it runs after ours
+def last_words():
+    memory.record([Turn('user', 'I keep bees.')])
+    memory.flush()
+from integrations_common import Memory, Turn
+memory = Memory('u1', {sqlite_url!r}, on_error='raise')
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60)
+    assert done.stderr == b""
+    assert texts(open_memory(sqlite_url).history()) == ["I keep bees."]

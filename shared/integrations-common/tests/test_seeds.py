@@ -43,6 +43,7 @@ class Conversation:
         (["abc", "bcd"], "abcd"),
         (["abcd", "ab"], "abcd"),
         (["a", "b", "a"], "aba"),
+        (["abcd", "abce", "abcefg"], "abcdefg"),
         (["aa"], "aa"),
         (["abc", "ax"], "abcax"),
     ],

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from integrations_common.errors import InvalidInput
 from memwell.search.terms import keywords
-from memwell.store import entries, mentions, users
+from memwell.store import entries, mentions, summaries, users
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
 from memwell.store.schema import DISTIL, EMBED, USER_TABLES
@@ -18,10 +18,14 @@ def forget(db: Database, owner: str, id: str, conversation_id: str | None) -> bo
             _forget_fact(tx, user, id) or _forget(tx, user, id, conversation_id)
         ):
             return False
-        tx.execute("UPDATE users SET facts_seq = seq, forgot_seq = seq WHERE owner = ?", (owner,))
-        tx.execute("DELETE FROM summaries WHERE owner = ?", (owner,))
-        db.owe_scrub(tx)
+        conclude(db, tx, user)
     return True
+
+
+def conclude(db: Database, tx: Transaction, user: User) -> None:
+    """Tell readers, workers and the scrubber that this transaction deleted text."""
+    tx.execute("UPDATE users SET facts_seq = seq, forgot_seq = seq WHERE owner = ?", (user.owner,))
+    db.owe_scrub(tx)
 
 
 def erase(db: Database, owner: str) -> None:
@@ -58,11 +62,11 @@ def _forget(tx: Transaction, user: User, id: str, conversation_id: str | None) -
             f"{len(found)} conversations have a turn with id {id!r}. Pass conversation_id too."
         )
     if found:
-        _bury(tx, user, found[0])
+        bury(tx, user, found[0])
     return bool(found)
 
 
-def _bury(tx: Transaction, user: User, entry: Stored) -> None:
+def bury(tx: Transaction, user: User, entry: Stored) -> None:
     """Leave a tombstone, so that a replay does not bring the entry back."""
     tx.execute("DELETE FROM mentions WHERE owner = ? AND n = ?", (user.owner, entry.n))
     tx.execute(
@@ -70,6 +74,7 @@ def _bury(tx: Transaction, user: User, entry: Stored) -> None:
         "vectors = NULL, metadata = NULL, text = NULL WHERE owner = ? AND n = ?",
         (user.seq, user.owner, entry.n),
     )
+    summaries.drop(tx, user, entry)
 
 
 def _blank(
@@ -88,7 +93,7 @@ def _blank(
             text += span.text
     text += entry.text[done:]
     if not kept and not mentions.has_words(text):
-        _bury(tx, user, entry)
+        bury(tx, user, entry)
         return
     text = text[: max([len(text.rstrip()), *(span.finish for span in kept)])]
     tx.execute("DELETE FROM mentions WHERE owner = ? AND n = ?", (user.owner, entry.n))
@@ -107,3 +112,4 @@ def _blank(
             entry.n,
         ),
     )
+    summaries.drop(tx, user, entry)

@@ -62,7 +62,7 @@ class Engine(Backend):
         self.db = db
         self.name = db.name
         self.remote = not isinstance(db, Sqlite)
-        # A file's outbox lies beside it, and must still be its own after both are moved.
+        # A file's outbox lies beside it, and is still its own after both are moved.
         self.destination = seed(db.name) if self.remote else "sqlite"
         self._models = Models(settings)
         self._views = Views()

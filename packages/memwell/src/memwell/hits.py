@@ -7,6 +7,7 @@ from dataclasses import replace
 from integrations_common.context import asks_of_the_past
 from integrations_common.text import excerpt
 from integrations_common.types import Fact, Hit, Outdated, Query
+from memwell.distil.sentences import sentences
 from memwell.search.index import Match
 from memwell.store import entries, mentions
 from memwell.store.database import Transaction, from_micros
@@ -45,21 +46,19 @@ def _replacement(hit: Hit, query: str) -> Fact | None:
     old = max(hit.outdated, key=lambda old: len(old.text))
     if old.now is None or 2 * len(old.text) < len(hit.text):
         return None
-    gone = (name for name in _NAME.findall(old.text) if name not in old.now.text)
-    return None if any(name.lower() in query.lower() for name in gone) else old.now
+    return None if any(name.lower() in query.lower() for name in _names_gone(old)) else old.now
 
 
 def _read(tx: Transaction, owner: str, scores: dict[int, float], query: str) -> list[Hit]:
     found = entries.by_number(tx, owner, list(scores))
     spans = mentions.by_entry(tx, owner, [n for n, entry in found.items() if entry.role == "user"])
+    answered = mentions.ended_before(tx, owner, [n for n, e in found.items() if e.role != "user"])
     hits: dict[str, Hit] = {}
     for n, score in scores.items():
         if (entry := found.get(n)) and entry.text:  # else it was deleted a moment ago
-            outdated = tuple(
-                Outdated(span.text, from_micros(span.ended_at), _successor(tx, owner, span))
-                for span in spans[n]
-                if span.ended_at is not None
-            )
+            outdated = tuple(_outdated(tx, owner, s) for s in spans[n] if s.ended_at is not None)
+            for span in answered[n]:
+                outdated += _echoes(entry.text, _outdated(tx, owner, span))
             hit = _hit(entry, spans[n], float(score), query, outdated)
             hits.setdefault(hit.id, hit)
     return list(hits.values())
@@ -83,6 +82,21 @@ def _hit(
         metadata=json.loads(entry.metadata) if entry.metadata else {},
         outdated=outdated,
     )
+
+
+def _outdated(tx: Transaction, owner: str, span: Span) -> Outdated:
+    return Outdated(span.text, from_micros(span.ended_at or 0), _successor(tx, owner, span))
+
+
+def _echoes(reply: str, old: Outdated) -> tuple[Outdated, ...]:
+    """Return the sentences of a reply that repeat what was superseded: "Noted, Porto!"."""
+    names = _names_gone(old)
+    said = (reply[start:end] for start, end in sentences(reply[:PASSAGE_CHARACTERS]))
+    return tuple(replace(old, text=text) for text in said if any(name in text for name in names))
+
+
+def _names_gone(old: Outdated) -> list[str]:
+    return [name for name in _NAME.findall(old.text) if not old.now or name not in old.now.text]
 
 
 def _successor(tx: Transaction, owner: str, span: Span) -> Fact | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from integrations_common.errors import InvalidInput
 from integrations_common.seeds import fingerprint, new_turns, seed
 from integrations_common.types import Batch, Entry, Fact, Mention, Scope, Turn
+from memwell import deletion
 from memwell.distil.extract import extract
 from memwell.models.minilm import MiniLM
 from memwell.models.reading import Reading
@@ -81,6 +82,11 @@ class Intake:
                         f"Turn id {entry.turn.id!r} of conversation {entry.conversation_id!r} is "
                         "already stored with other text. Restore into another user or file."
                     )
+                elif not entry.turn.text:  # it was forgotten after this copy was made
+                    id = entries.entry_id(user.owner, entry.conversation_id, entry.turn.id)
+                    for copy in entries.select(tx, user.owner, "AND id = ? AND text <> ''", id):
+                        deletion.bury(tx, user, copy)
+                        deletion.conclude(self._db, tx, user)
         return added
 
     def _insert(

@@ -16,6 +16,7 @@ HEADING = (
 
 _STANDING_SHARE = 0.4
 _SHORTEST_LINE = 24  # tokens; a line cut any shorter says nothing
+_NOTHING_NEW = re.compile(r"\s*(?:[^.!?。]{1,30}[?？])?")
 _ASKS_OF_THE_PAST = re.compile(
     r"\b(?:before|used to|use to|previous(?:ly)?|former(?:ly)?|earlier|originally|past|old|did"
     r"|was|were|ever|history|changed?|(?:19|20)\d\d|antes|avant|früher|vorher|prima|раньше)\b"
@@ -80,7 +81,7 @@ class _Page:
         lines = []
         for place, note in enumerate(notes):
             key = (note.who, note.text.strip().casefold())
-            if key in self._said:
+            if self._adds_nothing(*key):
                 continue
             # One long turn may not take the room of those that follow it.
             share = min(room, max(room // min(len(notes) - place, 3), 3 * _SHORTEST_LINE))
@@ -91,6 +92,14 @@ class _Page:
                 self._said.add(key)
                 lines.append(line)
         return lines
+
+    def _adds_nothing(self, who: str, text: str) -> bool:
+        """True if it is already said, apart from a question that came with it."""
+        rest = text
+        for speaker, said in sorted(self._said, key=lambda key: -len(key[1])):
+            if speaker == who and (rest == said or said.endswith((".", "!", "。"))):
+                rest = rest.replace(said, "")
+        return rest != text and bool(_NOTHING_NEW.fullmatch(rest))
 
     def _fit(self, note: Note, tokens: int) -> str | None:
         size = min(len(note.text), 3 * tokens)

@@ -6,6 +6,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from integrations_common import faults
@@ -45,7 +46,9 @@ class Courier(ForkAware):
     def __init__(self, backend: Backend, path: Path, breaker: Breaker) -> None:
         self._backend = backend
         self._breaker = breaker
-        self._outbox = Outbox(path, backend.destination, backend.name)
+        # Local backends' destinations differ by their outboxes, unless they are given one to share.
+        plain = backend.remote or path == backend.outbox_file()
+        self._outbox = Outbox(path, backend.destination if plain else backend.name, backend.name)
         self._rounds = Background("memwell-outbox", self._round)
         self._heartbeat = Background("memwell-lease", self._extend_leases)
         self._pool = Pool("memwell-delivery", 64)
@@ -62,11 +65,15 @@ class Courier(ForkAware):
         self._backlog = set()
         self._awaited = set()
         self._refusals: dict[Scope, MemwellError] = {}
+        self._down = False
         self._pause = 0.0
         self._paused_until = self._forbidden_until = 0.0
 
-    def has_backlog(self, scope: Scope) -> bool:
-        return scope in self._backlog
+    def is_in_the_way(self, scope: Scope) -> bool:
+        """Say whether a new turn must queue too: behind earlier ones, or to sit out an outage."""
+        if not self._backlog:
+            return False
+        return self._down or (scope in self._backlog and self._outbox.has_whole_turns(scope))
 
     def send(self, scope: Scope, batch: Batch) -> int:
         """Queue the batch durably, and return at once."""
@@ -96,7 +103,7 @@ class Courier(ForkAware):
         last = self._outbox.newest(scope)
         deadline = time.monotonic() + (STALL_SECONDS if timeout is None else timeout)
         cause = ""
-        while (entry := self._outbox.oldest(scope)) and entry[0] <= last:
+        while self._outbox.newest(scope, until=last):
             if not seconds_until(deadline):
                 raise DeadlineExceeded(
                     f"Turns for {self._backend.name} were not delivered in time, and stay "
@@ -176,18 +183,18 @@ class Courier(ForkAware):
             return None
         random.shuffle(waiting)  # so that one user's failing entry does not always come first
         try:
-            carried = [self._carry(scope) for scope in waiting]
+            carried = [self._carry(scope, until=exiting) for scope in waiting]
         except BackendUnavailable:
             return seconds_until(self._paused_until)
         return 0 if any(carried) else 4 * _POLL_SECONDS
 
-    def _carry(self, scope: Scope) -> bool:
+    def _carry(self, scope: Scope, until: threading.Event | None = None) -> bool:
         """Deliver some of the user's entries. False if someone else is doing so."""
         if wait := seconds_until(self._forbidden_until):
             raise BackendUnavailable(f"{self._backend.name} asked for a pause of {wait:.0f} s.")
         with self._lease(scope) as held:
             for _ in range(_ENTRIES_A_ROUND if held else 0):
-                if exiting.is_set() or not (entry := self._outbox.oldest(scope)):
+                if (until and until.is_set()) or not (entry := self._outbox.oldest(scope)):
                     break
                 self._hand_over(scope, *entry)
         return held
@@ -197,6 +204,8 @@ class Courier(ForkAware):
         try:
             self._backend.record(scope, batch)
         except (Refused, InvalidInput, Unsupported) as error:
+            if len(batch.turns) > 1 and isinstance(error, InvalidInput):
+                batch = self._outbox.narrow(entry, self._refused_part(scope, batch))
             self._outbox.set_aside(scope, entry, batch, faults.describe(error))
             self._refusals[scope] = error
             faults.report(f"{self._backend.name} refused a write; see `memwell doctor`", error)
@@ -212,11 +221,23 @@ class Courier(ForkAware):
             self._log.succeeded(delayed)
             if self._pause:  # the service is back, so reads need not wait out the cool-down
                 self._breaker.succeeded()
+            self._down = False
             self._paused_until = self._pause = 0.0
+
+    def _refused_part(self, scope: Scope, batch: Batch) -> Batch:
+        """Deliver the turns singly, so that a bad one does not take the others with it."""
+        refused = []
+        for turn in batch.turns:
+            try:
+                self._backend.record(scope, replace(batch, turns=(turn,)))
+            except InvalidInput:
+                refused.append(turn)
+        return replace(batch, turns=tuple(refused))
 
     def _back_off(self, error: Exception) -> None:
         with self._changed:
             now = time.monotonic()
+            self._down = not isinstance(error, Deferred)
             self._pause = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
             self._forbidden_until = now + (getattr(error, "retry_after", None) or 0)
             self._paused_until = max(now + self._pause, self._forbidden_until)

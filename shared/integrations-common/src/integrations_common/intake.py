@@ -1,15 +1,27 @@
 """What every text goes through before a backend sees it: limits, cleaning and redaction."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from integrations_common import limits
 from integrations_common.block import strip_blocks
 from integrations_common.errors import InvalidInput
 from integrations_common.redaction import redact, redact_value
 from integrations_common.types import Batch, Entry, Query, Turn
+
+T = TypeVar("T")
+
+
+def listed(given: Iterable[T] | T, kind: type[T]) -> tuple[T, ...]:
+    """Return one `kind`, or any number of them, as a tuple."""
+    many = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    items: tuple[Any, ...] = tuple(given) if isinstance(given, Iterable) and many else (given,)
+    for item in items:
+        if not isinstance(item, kind):
+            raise InvalidInput(f"Expected {kind.__name__}(...); got {type(item).__name__}.")
+    return items
 
 
 def storable(text: str) -> str:
@@ -26,8 +38,6 @@ def admit(turn: Turn, redacting: bool) -> Turn:
     Raises:
         InvalidInput: It is past a limit, or its metadata is not JSON.
     """
-    if not isinstance(turn, Turn):
-        raise InvalidInput(f"Expected Turn(role=..., text=...); got {type(turn).__name__}.")
     limits.check_size("A turn's text", turn.text, limits.TURN_BYTES)
     if turn.id is not None:
         limits.check_id("A turn's id", turn.id)
@@ -49,8 +59,11 @@ def admit_batch(batch: Batch, redacting: bool) -> Batch:
     return Batch(batch.conversation_id, tuple(kept), batch.received, batch.facts_only)
 
 
-def admit_entry(entry: Entry, redacting: bool) -> Entry:
+def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
     """Return an export's entry as it may be stored."""
+    listed([entry], Entry)
+    if facts_only and entry.kind == "turn":
+        raise InvalidInput("This export holds whole turns, and this memory keeps only facts.")
     turn = admit(entry.turn, redacting)
     if turn.id is None or turn.at is None:
         raise InvalidInput("An exported entry has an id and a time; this one lacks one.")

@@ -32,6 +32,7 @@ from integrations_common.types import (
     Recollection,
     Scene,
     Scope,
+    Source,
     Turn,
 )
 
@@ -102,7 +103,7 @@ class Memory:
             InvalidInput: A turn is past a limit, or reuses an id. None of the batch is stored.
             BackendError: Only under `on_error="raise"`: the turns were not written.
         """
-        given = (turns,) if isinstance(turns, Turn) else tuple(turns)
+        given = intake.listed(turns, Turn)
         batch = Batch(conversation_id, given, datetime.now(UTC), self.facts_only)
         batch = intake.admit_batch(batch, self.redact)
         try:
@@ -121,6 +122,8 @@ class Memory:
         Raises:
             DeadlineExceeded: `timeout` ran out or, with none, a service took nothing for 30 s.
         """
+        if not isinstance(timeout, int | float | None):
+            raise InvalidInput(f"timeout is a number of seconds; got {timeout!r}.")
         deadline = time.monotonic() + (timeout or 0)
         if courier := self._used_courier():
             if retry_refused:
@@ -169,7 +172,7 @@ class Memory:
         exclude: Iterable[Turn] = (),
     ) -> Recollection:
         """Return what `context` is made from, for a framework that has a block of its own."""
-        seen = list(exclude)
+        seen = intake.listed(exclude, Turn)
         ids = frozenset(turn.id for turn in seen if turn.id) if conversation_id else frozenset()
         asked = intake.admit_query(Query(query, limit, conversation_id, ids), self.redact)
         ask = partial(self.backend.recollect, self.scope, asked)
@@ -219,11 +222,15 @@ class Memory:
         text: str,
         speaker: str | None = None,
         *,
+        source: Source | None = None,
         at: datetime | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Fact:
-        """Store `text` as a fact: the user's own, or the finding of the agent named `speaker`."""
-        relayed = speaker not in (None, "user")
+        """Store `text` as a fact: the user's own, or the finding of the agent named `speaker`.
+
+        If `speaker` names a person and no agent, pass `source="user"`.
+        """
+        relayed = source == "agent" if source else speaker not in (None, "user")
         at = at or datetime.now(UTC)
         note = Turn("user", text, secrets.token_hex(16), speaker, at, metadata, relayed)
         note = intake.admit(note, self.redact)
@@ -256,7 +263,7 @@ class Memory:
 
     def restore(self, entries: Iterable[Entry]) -> int:
         """Store an export's entries as they were, and return how many were new."""
-        admitted = (intake.admit_entry(entry, self.redact) for entry in entries)
+        admitted = (intake.admit_entry(entry, self.redact, self.facts_only) for entry in entries)
         added = 0
         while some := list(itertools.islice(admitted, _RESTORE_ENTRIES)):
             added += self.backend.restore(self.scope, some)
@@ -320,7 +327,7 @@ class Memory:
         return await threaded(lambda: list(self.export()))()
 
     def _write(self, batch: Batch) -> int:
-        if not self._by_outbox and not (self._courier and self._courier.has_backlog(self.scope)):
+        if not self._by_outbox and not (self._courier and self._courier.is_in_the_way(self.scope)):
             try:
                 return self.backend.record(self.scope, batch)
             except BackendUnavailable as error:
@@ -388,7 +395,7 @@ def check_options(
         raise ConfigurationError(f"outbox names a file; {outbox} is a folder.")
 
 
-def _unseen(found: Recollection, query: Query, seen: list[Turn]) -> Recollection:
+def _unseen(found: Recollection, query: Query, seen: tuple[Turn, ...]) -> Recollection:
     texts = {turn.text for turn in seen}
     # A turn with no id is known by its words. Not the question: "do I like jazz" holds a fact's.
     earlier = "\n".join(turn.text for turn in seen[:-1] if turn.id is None)

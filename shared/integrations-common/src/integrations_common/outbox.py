@@ -21,8 +21,8 @@ _MIGRATIONS = (
         """CREATE TABLE queue (
             id INTEGER PRIMARY KEY AUTOINCREMENT, destination TEXT NOT NULL, scope TEXT NOT NULL,
             service TEXT NOT NULL, turns INTEGER NOT NULL, queued_at REAL NOT NULL,
-            refusal TEXT, batch TEXT)""",
-        "CREATE INDEX queue_order ON queue (destination, scope, id)",
+            facts_only INTEGER NOT NULL, refusal TEXT, batch TEXT)""",
+        "CREATE INDEX queue_order ON queue (destination, scope, facts_only, id)",
         """CREATE TABLE leases (
             destination TEXT NOT NULL, scope TEXT NOT NULL, holder TEXT NOT NULL,
             until REAL NOT NULL, PRIMARY KEY (destination, scope))""",
@@ -83,10 +83,11 @@ class Outbox:
                 fresh = new_turns(batch, ledger)
                 ledger.add(fresh)
                 batches = [replace(batch, turns=(turn,)) for turn, _ in fresh]
+            whose = (*self._key(scope), self._service)
             db.executemany(
-                "INSERT INTO queue VALUES (NULL, ?, ?, ?, ?, ?, NULL, ?)",
+                "INSERT INTO queue VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?)",
                 [
-                    (*self._key(scope), self._service, len(each.turns), time.time(), _dump(each))
+                    (*whose, len(each.turns), time.time(), each.facts_only, _dump(each))
                     for each in batches
                 ],
             )
@@ -100,17 +101,30 @@ class Outbox:
             )
             return [Scope.from_key(key) for (key,) in rows]
 
-    def newest(self, scope: Scope) -> int:
-        """Return the id of the user's last waiting entry, or 0."""
+    def newest(self, scope: Scope, until: int = 2**62) -> int:
+        """Return the id of the user's last waiting entry up to `until`, or 0."""
         with self.file.read() as db:
-            query = f"SELECT max(id) FROM queue WHERE {_MINE} AND refusal IS NULL"
-            return db.execute(query, self._key(scope)).fetchone()[0] or 0
+            query = f"SELECT max(id) FROM queue WHERE {_MINE} AND refusal IS NULL AND id <= ?"
+            return db.execute(query, (*self._key(scope), until)).fetchone()[0] or 0
 
     def oldest(self, scope: Scope) -> tuple[int, Batch] | None:
+        """Return the next entry. Those that wait for the model must not hold up whole turns."""
         with self.file.read() as db:
-            query = f"SELECT id, batch FROM queue WHERE {_MINE} AND refusal IS NULL ORDER BY id"
-            row = db.execute(f"{query} LIMIT 1", self._key(scope)).fetchone()
+            query = f"SELECT id, batch FROM queue WHERE {_MINE} AND refusal IS NULL"
+            row = db.execute(
+                f"{query} ORDER BY facts_only, id LIMIT 1", self._key(scope)
+            ).fetchone()
         return (row[0], _load(row[1])) if row else None
+
+    def has_whole_turns(self, scope: Scope) -> bool:
+        entry = self.oldest(scope)
+        return entry is not None and not entry[1].facts_only
+
+    def narrow(self, entry: int, batch: Batch) -> Batch:
+        """Leave only these turns in an entry."""
+        with self.file.write() as db:
+            _narrow(db, entry, batch)
+        return batch
 
     def holding(self, scope: Scope, id: str) -> list[Batch]:
         """Return, oldest first, the user's batches in which that id occurs."""
@@ -154,9 +168,7 @@ class Outbox:
                 rest = tuple(turn for turn in batch.turns if turn.id != turn_id)
                 if rest != batch.turns and conversation_id in (None, batch.conversation_id):
                     found = True
-                    update = "UPDATE queue SET batch = ?, turns = ? WHERE id = ?"
-                    db.execute(update, (_dump(replace(batch, turns=rest)), len(rest), entry))
-                    db.execute("DELETE FROM queue WHERE id = ? AND turns = 0", (entry,))
+                    _narrow(db, entry, replace(batch, turns=rest))
         return found
 
     def purge(self, scope: Scope) -> None:
@@ -229,6 +241,12 @@ class _Ledger:
     def remove(self, turns: Collection[Turn]) -> None:
         delete = "DELETE FROM ledger WHERE owner = ? AND conversation = ? AND turn = ?"
         self.db.executemany(delete, [(*self.key, seed(turn.id)) for turn in turns])
+
+
+def _narrow(db: sqlite3.Connection, entry: int, batch: Batch) -> None:
+    update = "UPDATE queue SET batch = ?, turns = ? WHERE id = ?"
+    db.execute(update, (_dump(batch), len(batch.turns), entry))
+    db.execute("DELETE FROM queue WHERE id = ? AND turns = 0", (entry,))
 
 
 def _json(value: object) -> str:

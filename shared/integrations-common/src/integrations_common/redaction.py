@@ -27,7 +27,7 @@ _KEY_FORMATS = (
     r"memwell_[A-Za-z0-9]{40,}",
     r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*",
 )
-_KEY = re.compile(rf"(?<![\w-])(?:{'|'.join(_KEY_FORMATS)})", re.ASCII)
+_KEY = re.compile(rf"(?:(?<![\w-])|(?<=\\[nrt]))(?:{'|'.join(_KEY_FORMATS)})", re.ASCII)
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:(?!-----).)*+-----END [A-Z ]{0,40}-----|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,})*)",
@@ -41,7 +41,8 @@ _IN_HEADER = re.compile(
 )
 
 _PASSWORD = (
-    r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])pwd|mot de passe|contraseña|senha|пароль"
+    r"pass(?:word|wd|phrase|code|wort)|(?<=_)(?-i:PASS)|(?<![a-z])pwd"
+    r"|mot de passe|contraseña|senha|пароль"
     r"|密码|密碼|パスワード"
 )
 _CREDENTIAL = (
@@ -51,24 +52,30 @@ _CREDENTIAL = (
 _NAME = rf"(?P<sure>{_PASSWORD}|{_CREDENTIAL})|secret|token"
 _SECRET_NAME = re.compile(rf"(?:{_NAME}|(?P<header>authorization))$", re.IGNORECASE)
 _ASSIGNMENT = re.compile(
-    rf"(?:{_NAME})\\?[\"'`*]{{0,2}}"
-    r"(?:[ \t]{0,8}(?P<sign>:=|=>|=(?!=)|[:：])"
+    rf"(?P<flag>--|<)?(?:{_NAME})\\?[\"'`*]{{0,2}}"
+    r"(?:[ \t]{0,8}(?P<sign>:=|=>|=(?!=)|[:：])|(?(flag)[ >]|(?!))"
     r"|(?: (?:for|of|to|on)(?: [\w.@'-]{1,40}){1,3}?)? (?:is|was|ist|est|es|é)(?: now)?[: ]"
-    r"|[是为は])[ \t]{0,8}"
-    r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,512}?)(?P=quote)"
-    r"|(?P<bare>(?![\"'`\\])[!-~]{1,4096}))",
+    r"| to |[是为は])[ \t]{0,8}"
+    # The value is only looked at, so that one that is no secret is searched in its turn.
+    r"(?=(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{0,512}?)(?P=quote)"
+    r"|[“‘](?P<curly>[^\n”’]{0,512})[”’]"
+    r"|(?P<bare>(?![\"'`\\])(?:(?!</|\\n|\",)[!-~À-ɏЀ-ӿ]){1,512}))",
     re.IGNORECASE,
 )
-# Code and templates that name a secret without giving it.
-_REFERENCE = re.compile(
-    r"\$\{|\$[A-Z_]+$|[<{\[]|%\(|%s$|\*+$|[A-Za-z_][\w.]*[(\[]|[a-z_]+(?:\.[A-Za-z_]+)+$"
-    r"|(?:none|null|nil|true|false|str|string|bytes|secretstr|password|token|api_?key|yes|no)$",
-    re.IGNORECASE,
+_TEMPLATE = re.compile(
+    r"\$\{.*|\$[A-Z_]+|\{\{?[\w .]*\}?\}?|<[\w -]*>?|%\(\w+\)?s?|%s|\*+|\[REDACTED\]?.*"
+    r"|(?i:none|null|nil|true|false"
+    r"|str|string|bytes|secretstr|password|token|api_?key|yes|no)"
 )
-_NOT_A_WORD = re.compile(r"[\d!@#$%^&*_+=~]|[a-z][A-Z]")
+# Code that names a secret without giving it, a structure, a path, or "30-minute".
+_CODE = re.compile(
+    r"[a-z_][a-z_.]*[(\[].*|[A-Z][A-Za-z]+\(.*|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+"
+    r"|[{\[].*|/(?:[\w.-]+/)+[\w.-]*|\d+-[a-z]+"
+)
+_NOT_A_WORD = re.compile(r"[\d!@#$%^&*_+=~]|[a-z][A-Z]|\w\.\w")
 
 _DIGITS = re.compile(
-    r"(?<![\w.-])(?:[2-6]\d{13,18}|[2-6]\d{3}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))"
+    r"(?<![\w.-])(?:[2-6]\d{13,18}|[2-6]\d{3}([ \xa0\u202f-])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))"
     r"(?!\w|[.-]\w)",
     re.ASCII,
 )
@@ -91,7 +98,7 @@ def redact(text: str) -> str:
         text = _IN_HEADER.sub(rf"\1{MASK}", text)
     text = _DIGITS.sub(_mask_card, _KEY.sub(MASK, text))
     if not text.isascii() or any(hint in lower for hint in _ASSIGNMENT_HINTS):
-        text = _ASSIGNMENT.sub(_mask_assignment, text)
+        text = _mask_assignments(text)
     return text
 
 
@@ -117,33 +124,47 @@ def _names_secret(key: object, value: object) -> bool:
 
 
 def _looks_random(value: str) -> bool:
-    return len(value) >= 8 and " " not in value and bool(_NOT_A_WORD.search(value))
+    return (
+        len(value) >= 8 and " " not in value and bool(re.search(r"\d|(?:[a-z][A-Z].*){2}", value))
+    )
 
 
-def _mask_assignment(match: re.Match[str]) -> str:
-    group = "quoted" if match["quoted"] else "bare"
-    value = match[group] if group == "quoted" else match[group].rstrip(".,;:?)]}\"'`\\")
-    start = match.start(group)
-    end = start + len(value)
-    if not value or _REFERENCE.match(value):
-        secret = False
-    elif not match["sure"]:
-        secret = _looks_random(value)
-    elif group == "quoted" or match["sign"] in ("=", ":=", "=>"):
-        secret = True
-    else:
-        # In prose a plain word is no secret: "my password is too short", "Password: click here".
-        ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r")
-        secret = len(value) >= 4 and bool(
-            _NOT_A_WORD.search(value) or (match["sign"] and ends_line)
-        )
-    if not secret:
-        return match[0]
-    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
+def _mask_assignments(text: str) -> str:
+    pieces, done = [], 0
+    for match in _ASSIGNMENT.finditer(text):
+        group = next(name for name in ("quoted", "curly", "bare") if match[name] is not None)
+        value = match[group] if group != "bare" else _unpunctuated(match[group])
+        start = match.start(group)
+        if start >= done and _is_secret(match, value):
+            pieces += [text[done:start], MASK]
+            done = start + len(value)
+    return "".join([*pieces, text[done:]])
+
+
+def _unpunctuated(value: str) -> str:
+    """Take off what belongs to the sentence or the code around a value."""
+    closers = "".join(pair[1] for pair in ("()", "[]", "{}") if pair[0] not in value)
+    return value.rstrip(f".,;:?\"'`\\{closers}")
+
+
+def _is_secret(match: re.Match[str], value: str) -> bool:
+    quoted = match["bare"] is None
+    if not value or _TEMPLATE.fullmatch(value) or (not quoted and _CODE.fullmatch(value)):
+        return False
+    if not match["sure"]:
+        return _looks_random(value)
+    if quoted or match["sign"] in ("=", ":=", "=>"):
+        return True
+    # In prose a plain word is no secret: "my password is wrong!", "Password: click here".
+    end = match.end("bare")
+    if (match["sign"] or match["flag"]) and match.string[end : end + 1] in ("", "\n", "\r", "<"):
+        return len(value) >= 4
+    shortest = 4 if re.fullmatch(_PASSWORD, match["sure"], re.IGNORECASE) else 8
+    return len(value) >= shortest and bool(_NOT_A_WORD.search(value.rstrip("!")))
 
 
 def _mask_card(match: re.Match[str]) -> str:
-    number = re.sub("[ -]", "", match[0])
+    number = re.sub(r"\D", "", match[0])
     digits = [int(digit) for digit in reversed(number)]
     luhn = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
     return MASK if luhn % 10 == 0 and _ISSUED.fullmatch(number) else match[0]

@@ -70,9 +70,13 @@ def new_turns(batch: Batch, ledger: Ledger) -> list[tuple[Turn, str]]:
 
 def _replayed(prints: Sequence[str], ledger: Ledger) -> int:
     """Count the leading turns that repeat the conversation's end or, for two or more, its start."""
-    start = ledger.first(len(prints))
-    from_start = len(start) if len(start) >= 2 and start == prints[: len(start)] else 0
-    return max(from_start, _overlap(ledger.last(len(prints)), prints))
+    start, end = ledger.first(len(prints)), ledger.last(len(prints))
+    same = next((n for n, mark in enumerate(start) if mark != prints[n]), len(start))
+    if 2 <= same < len(start):
+        # A history with a message edited or regenerated. What follows may have come before, too.
+        later = end[-max(ledger.size() - same, 1) :]
+        same += _overlap(later, prints[same:])
+    return max(same if same >= 2 else 0, _overlap(end, prints))
 
 
 def _overlap(end: Sequence[str], prints: Sequence[str]) -> int:

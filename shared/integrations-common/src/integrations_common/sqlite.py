@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from integrations_common.errors import BackendUnavailable, ConfigurationError
+from integrations_common.errors import BackendUnavailable, ConfigurationError, DeadlineExceeded
 from integrations_common.lifecycle import ForkAware, undisturbed
 
 Migration = Sequence[str]
@@ -19,8 +19,8 @@ _BUSY_SECONDS = 120.0
 _SCRUB_SECONDS = 30.0
 _IDLE_CONNECTIONS = 8
 _UPKEEP = (
-    "CREATE TABLE upkeep (deletions INTEGER NOT NULL, scrubbed INTEGER NOT NULL)",
-    "INSERT INTO upkeep VALUES (0, 0)",
+    "CREATE TABLE upkeep (deletions INTEGER, vacuumed INTEGER, scrubbed INTEGER)",
+    "INSERT INTO upkeep VALUES (0, 0, 0)",
 )
 
 
@@ -91,21 +91,23 @@ class SqliteFile(ForkAware):
         """Note that this transaction deletes text, so that a crash cannot lose the debt."""
         transaction.execute("UPDATE upkeep SET deletions = deletions + 1")
 
-    def scrub(self) -> None:
+    def scrub(self, timeout: float | None = None) -> None:
         """Clear deleted text out of the file and its journal, if any is owed.
 
         `secure_delete` is not enough, and a checkpoint that meets a reader fails without raising.
         """
         with self.read() as connection:
-            owed, done = connection.execute("SELECT deletions, scrubbed FROM upkeep").fetchone()
+            owed, vacuumed, done = connection.execute("SELECT * FROM upkeep").fetchone()
         if owed <= done:
             return
-        with undisturbed, self._writing, self._connection() as connection:
-            connection.execute("VACUUM")
-        deadline = time.monotonic() + _SCRUB_SECONDS
+        if owed > vacuumed:  # not again for each blocked checkpoint, or the journal would swell
+            with undisturbed, self._writing, self._connection() as connection:
+                connection.execute("VACUUM")
+                connection.execute("UPDATE upkeep SET vacuumed = max(vacuumed, ?)", (owed,))
+        deadline = time.monotonic() + (_SCRUB_SECONDS if timeout is None else timeout)
         while not self._truncate_journal():
             if time.monotonic() > deadline:
-                raise BackendUnavailable(
+                raise DeadlineExceeded(
                     f"The rows are deleted, but another program is reading {self.path}, so their "
                     "text is still in its journal. Close that program and run `memwell flush`."
                 )

@@ -1,6 +1,5 @@
 """Daemon threads, which come when there is work and never hold up an exit."""
 
-import contextlib
 import contextvars
 import functools
 import queue
@@ -18,6 +17,16 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _LINGER_SECONDS = 10.0
+
+
+def start_daemon(name: str, target: Callable[[], None]) -> threading.Thread | None:
+    """Return the started thread, or None if Python refuses one, as it does at exit."""
+    thread = threading.Thread(target=target, name=name, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
 
 
 class Pool(ForkAware):
@@ -38,10 +47,13 @@ class Pool(ForkAware):
         future: Future[T] = Future()
         with self._lock:
             if self._threads <= min(self._unfinished, self._size - 1):
-                threading.Thread(target=self._serve, name=self._name, daemon=True).start()
-                self._threads += 1
+                self._threads += start_daemon(self._name, self._serve) is not None
             self._unfinished += 1
-        self._jobs.put((future, call))
+            served = self._threads > 0
+        if served:
+            self._jobs.put((future, call))
+        else:
+            self._run(future, call)
         return future
 
     def within(self, seconds: float, call: Callable[[], T]) -> T:
@@ -90,17 +102,15 @@ class Background(ForkAware):
         self._thread: threading.Thread | None = None
         self._stopping = False
 
-    def wake(self) -> None:
+    def wake(self) -> bool:
+        """Ask for a step, and say whether there will be one. At exit there may not."""
         with self._lock:
             self._stopping = False
             if not self._woken.is_set():
                 self._woken.set()
             if not self._thread and not exiting.is_set():
-                thread = threading.Thread(target=self._loop, name=self._name, daemon=True)
-                # Python refuses new threads at exit. The work is durable, so it can wait.
-                with contextlib.suppress(RuntimeError):
-                    thread.start()
-                    self._thread = thread
+                self._thread = start_daemon(self._name, self._loop)
+            return self._thread is not None and not exiting.is_set()
 
     def stop(self, timeout: float) -> None:
         """Take no more steps until woken, and wait for the one under way."""

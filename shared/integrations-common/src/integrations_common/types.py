@@ -220,6 +220,10 @@ class Mention:
     superseded_at: datetime | None = None
     superseded_by: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.superseded_at is not None:
+            object.__setattr__(self, "superseded_at", _in_utc(self.superseded_at))
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

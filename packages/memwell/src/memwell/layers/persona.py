@@ -23,9 +23,15 @@ def persona(tx: Transaction, owner: str) -> Persona:
 
 
 def _latest(tx: Transaction, owner: str, category: str) -> list[str]:
-    rows = tx.execute(
-        "SELECT fact FROM mentions WHERE owner = ? AND category = ? AND ended_at IS NULL "
-        "AND relayed = 0 AND length(text) <= ? ORDER BY at DESC, n DESC, start LIMIT ?",
-        (owner, category, _LONGEST, 8 * _FACTS),
-    )
-    return list(dict.fromkeys(id for (id,) in rows))
+    # Repeats of one fact can fill any number of rows, yet grouping them all would read them all.
+    limit = 4 * _FACTS
+    while True:
+        rows = tx.execute(
+            "SELECT fact FROM mentions WHERE owner = ? AND category = ? AND ended_at IS NULL "
+            "AND relayed = 0 AND length(text) <= ? ORDER BY at DESC, n DESC, start LIMIT ?",
+            (owner, category, _LONGEST, limit),
+        ).fetchall()
+        ids = list(dict.fromkeys(id for (id,) in rows))
+        if len(ids) >= _FACTS or len(rows) < limit:
+            return ids
+        limit *= 8

@@ -13,7 +13,7 @@ from integrations_common.types import Fact, Scene, TurnRef
 from memwell.models.minilm import Floats, unit
 from memwell.search.terms import content_words
 from memwell.search.vectors import vector_of
-from memwell.store import mentions
+from memwell.store import mentions, summaries
 from memwell.store.database import Transaction, from_micros
 
 _ALIKE = 0.42  # the cosine to a scene's centre at which a turn joins it
@@ -51,7 +51,9 @@ class Topic:
     @property
     def title_key(self) -> str:
         """Changes when the scene has doubled, or when its first words no longer hold."""
-        return seed("title", self.rows[0].id, len(self.samples).bit_length(), *self.samples[:1])
+        return summaries.title_key(
+            self.rows[0].id, len(self.samples).bit_length(), *self.samples[:1]
+        )
 
 
 def topics(tx: Transaction, owner: str) -> list[Topic]:

@@ -59,12 +59,11 @@ class LlmJob:
                 review.commit(tx, user)
 
     def _summarise(self, before: User, todo: list[Stored]) -> None:
-        conversation_ids = {entry.conversation_id or "" for entry in todo if entry.kind == "turn"}
         with self._db.read() as tx:
-            errand = next(errands(tx, before.owner, conversation_ids), None)
-        written = errand and dict.fromkeys(errand[0], "") | (
-            self._ask(before.owner, errand[1]) or {}
-        )
+            keys, write = next(errands(tx, before.owner, todo), ([], None))
+        written = dict.fromkeys(keys, "")
+        if write:
+            written |= self._ask(before.owner, write) or {}
         with self._db.write() as tx:
             if not (user := users.lock_unchanged(tx, before)):
                 return

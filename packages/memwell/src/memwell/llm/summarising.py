@@ -1,18 +1,19 @@
 """The LLM's scene titles and compactions. Words that the turns do not support are dropped."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from pydantic import BaseModel
 
 from integrations_common.text import excerpt
-from memwell.layers.compaction import CHUNK_TURNS, chunk_key
 from memwell.layers.scenes import Topic, topics
 from memwell.llm.client import Llm
 from memwell.search.terms import content_words
 from memwell.store import entries, summaries
 from memwell.store.database import Transaction
 from memwell.store.entries import Stored
+from memwell.store.summaries import CHUNK_TURNS, chunk_key
 
 _SCENES_A_CALL = 10
 _TITLE_CHARACTERS = 60
@@ -25,8 +26,8 @@ _COMPACTION = f"""Summarise these turns for an assistant who must carry the conv
 decisions, results and open questions. Use the turns' own language, words, names and numbers, and
 add nothing. Answer {{"points": [at most {_POINTS} short sentences]}}."""
 
-Errand = tuple[list[str], Callable[[Llm], dict[str, str]]]
-"""The keys of some missing summaries, and the call that writes them."""
+Errand = tuple[list[str], Callable[[Llm], dict[str, str]] | None]
+"""The keys of some missing summaries, and the call that writes them, if any."""
 
 
 class _Title(BaseModel):
@@ -42,8 +43,8 @@ class _Points(BaseModel):
     points: list[str]
 
 
-def errands(tx: Transaction, owner: str, conversation_ids: set[str]) -> Iterator[Errand]:
-    for conversation_id in sorted(conversation_ids):
+def errands(tx: Transaction, owner: str, todo: list[Stored]) -> Iterator[Errand]:
+    for conversation_id in sorted({e.conversation_id or "" for e in todo if e.kind == "turn"}):
         chunks = range(entries.ConversationLedger(tx, owner, conversation_id).size() // CHUNK_TURNS)
         keys = [chunk_key(conversation_id, chunk) for chunk in chunks]
         written = summaries.read(tx, owner, keys)
@@ -52,10 +53,15 @@ def errands(tx: Transaction, owner: str, conversation_ids: set[str]) -> Iterator
                 start = chunk * CHUNK_TURNS
                 turns = entries.history(tx, owner, conversation_id, start, start + CHUNK_TURNS)
                 yield [key], partial(_compact, key, turns)
+    # Grouping reads the whole history, so it waits until that has grown by a tenth.
+    titled = summaries.title_key(int(math.log(todo[-1].n, 1.1)))
+    if summaries.read(tx, owner, [titled]):
+        return
     found = [topic for topic in topics(tx, owner) if topic.samples]
     written = summaries.read(tx, owner, [topic.title_key for topic in found])
     if untitled := [topic for topic in found if topic.title_key not in written][:_SCENES_A_CALL]:
         yield [topic.title_key for topic in untitled], partial(_title, untitled)
+    yield [titled], None
 
 
 def _compact(key: str, turns: list[Stored], llm: Llm) -> dict[str, str]:

@@ -8,7 +8,7 @@ from integrations_common import faults
 from integrations_common.errors import Deferred
 from integrations_common.lifecycle import ForkAware, undisturbed
 from integrations_common.registry import shared
-from integrations_common.threads import seconds_until
+from integrations_common.threads import seconds_until, start_daemon
 from memwell.models import files
 from memwell.models.minilm import MiniLM
 
@@ -62,9 +62,7 @@ class ModelLoader(ForkAware):
             if sizes != self._tried or time.monotonic() > self._started + _RETRY_SECONDS:
                 self._started, self._tried = time.monotonic(), sizes
                 self._idle.clear()
-                try:
-                    threading.Thread(target=self._load, name="memwell-model", daemon=True).start()
-                except RuntimeError:  # Python refuses new threads at exit
+                if not start_daemon("memwell-model", self._load):
                     self._idle.set()
 
     def for_recall(self, deadline: float) -> MiniLM | None:

@@ -54,7 +54,7 @@ class Database(Protocol):
     def owe_scrub(self, transaction: Any) -> None:
         """Note that this transaction deletes text."""
 
-    def scrub(self) -> None:
+    def scrub(self, timeout: float | None = None) -> None:
         """Clear deleted text out of the files, as far as this database can promise."""
 
     def problems(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The store's database on Postgres."""
 
 import functools
+import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -24,6 +25,7 @@ except ImportError as error:
 
 _CONNECTIONS = 16
 _WAIT_SECONDS = 3
+_LOCK_TIMEOUT = "-c lock_timeout=5s"  # then a turn goes to the outbox, and its caller goes on
 _DEFAULTS: dict[str, Any] = {
     "application_name": "memwell",
     "connect_timeout": _WAIT_SECONDS,
@@ -31,6 +33,9 @@ _DEFAULTS: dict[str, Any] = {
     "keepalives_idle": 15,
     "client_encoding": "utf8",
 }
+
+# Otherwise the pool prints each failed reconnection, where we log an outage once.
+logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
 # A forked child may neither use nor close its parent's sockets.
 _inherited: list[object] = []
@@ -56,17 +61,18 @@ class Postgres(ForkAware):
         options = given.get("options", "")
         self._schema = None if "search_path" in options else "memwell"
         self._parameters: dict[str, Any] = _DEFAULTS | given | {"autocommit": True}
-        if self._schema:
-            self._parameters["options"] = f"{options} -c search_path={self._schema}".strip()
-        user, host, port, database = (given.get(k, "") for k in ("user", "host", "port", "dbname"))
-        self.name = f"postgresql://{user}@{host}:{port or 5432}/{database}"
-        self.name += f"?options={options}" if options else ""
+        ours = _LOCK_TIMEOUT + (f" -c search_path={self._schema}" if self._schema else "")
+        self._parameters["options"] = f"{ours} {options}".strip()
         super().__init__()
         try:
             with psycopg.connect(**self._parameters) as connection, connection.transaction():
-                self._migrate(connection)
+                schema, info = self._migrate(connection), connection.info
+                # As libpq resolved them: the URL alone may name a service, or nothing at all.
+                self.name = f"postgresql://{info.host}:{info.port}/{info.dbname} ({schema})"
         except psycopg.Error as error:
-            raise ConfigurationError(f"Cannot open {self.name}: {_explain(error)}") from None
+            raise ConfigurationError(
+                f"Cannot open the Postgres database: {_explain(error)}"
+            ) from None
 
     def renew(self) -> None:
         if self._pool:
@@ -101,7 +107,7 @@ class Postgres(ForkAware):
     def owe_scrub(self, transaction: Any) -> None:
         """Postgres's files, journal and backups are its operator's. Only the rows go."""
 
-    def scrub(self) -> None:
+    def scrub(self, timeout: float | None = None) -> None:
         """Nothing is owed."""
 
     def problems(self) -> list[str]:
@@ -140,8 +146,10 @@ class Postgres(ForkAware):
             )
             return self._pool
 
-    def _migrate(self, connection: psycopg.Connection[Any]) -> None:
+    def _migrate(self, connection: psycopg.Connection[Any]) -> str:
+        """Bring the tables up to date, and return their schema."""
         tx, known = _Transaction(connection), migrations("BYTEA")
+        tx.execute("SET LOCAL lock_timeout = 0")
         tx.execute("SELECT pg_advisory_xact_lock(hashtextextended('memwell migrations', 0))")
         # Asked first, because IF NOT EXISTS needs the right to create even when it does nothing.
         if self._schema and not tx.execute("SELECT current_schema()").fetchone()[0]:
@@ -151,13 +159,14 @@ class Postgres(ForkAware):
         version = tx.execute("SELECT coalesce(max(version), 0) FROM format_versions").fetchone()[0]
         if version > len(known):
             raise ConfigurationError(
-                f"{self.name} has format version {version}, from a newer version of memwell; "
-                f"this one reads up to {len(known)}. Upgrade memwell."
+                f"The Postgres database has format version {version}, from a newer version of "
+                f"memwell; this one reads up to {len(known)}. Upgrade memwell."
             )
         for number, migration in enumerate(known[version:], version + 1):
             for statement in migration:
                 tx.execute(statement)
             tx.execute("INSERT INTO format_versions VALUES (?)", (number,))
+        return str(tx.execute("SELECT current_schema()").fetchone()[0])
 
 
 def _begin(pool: "ConnectionPool[Any]", begin: str) -> Any:

@@ -43,7 +43,7 @@ def migrations(blob: str) -> tuple[Migration, ...]:
             "CREATE INDEX mentions_by_entry ON mentions (owner, n)",
             "CREATE INDEX mentions_by_fact ON mentions (owner, fact, at, n)",
             "CREATE INDEX mentions_by_category ON mentions (owner, category, at, n)",
-            # What an LLM wrote: scene titles and compactions. A deletion drops all of a user's.
+            # What an LLM wrote: scene titles and compactions.
             """CREATE TABLE summaries (
                 owner TEXT NOT NULL, key TEXT NOT NULL, text TEXT NOT NULL,
                 PRIMARY KEY (owner, key))""",

@@ -2,9 +2,31 @@
 
 from collections.abc import Sequence
 
+from integrations_common.seeds import seed
 from memwell.store.database import Transaction, marks
-from memwell.store.entries import in_chunks
+from memwell.store.entries import Stored, in_chunks
+from memwell.store.schema import SUMMARISE
 from memwell.store.users import User
+
+CHUNK_TURNS = 20
+"""An LLM summarises this many turns at a time, once all of them are there."""
+
+
+def chunk_key(conversation_id: str | None, chunk: int) -> str:
+    return f"chunk:{seed(conversation_id, chunk)}"
+
+
+def title_key(*parts: str | int) -> str:
+    return f"title:{seed(*parts)}"
+
+
+def drop(tx: Transaction, user: User, entry: Stored) -> None:
+    """Delete all that may have been written from an entry, and have it written afresh."""
+    delete = "DELETE FROM summaries WHERE owner = ? AND (key = ? OR substr(key, 1, 6) = 'title:')"
+    chunk = chunk_key(entry.conversation_id, entry.place // CHUNK_TURNS)
+    if tx.execute(delete, (user.owner, chunk)).rowcount:
+        update = "UPDATE entries SET todo = todo | ? WHERE owner = ? AND n = ?"
+        tx.execute(update, (SUMMARISE, user.owner, entry.n))
 
 
 def read(tx: Transaction, owner: str, keys: Sequence[str]) -> dict[str, str]:

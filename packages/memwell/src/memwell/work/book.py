@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from memwell.distil.sentences import sentences
 from memwell.distil.updates import Candidates, Claim, Relation, relate
 from memwell.store import mentions
 from memwell.store.database import Transaction
@@ -61,9 +62,9 @@ class FactBook:
             if other is fact:
                 continue
             if span.at >= other.last_at:
-                if _holds_at(other, span.at) and relate(other.claim, claim) is Relation.ENDS:
+                if _holds_at(other, span.at) and _ends(other.claim, claim):
                     self.end(other, span.at, fact.id)
-            elif other.last_at > fact.last_at and relate(claim, other.claim) is Relation.ENDS:
+            elif other.last_at > fact.last_at and _ends(claim, other.claim):
                 when = other.first_at if other.first_at > fact.last_at else other.last_at
                 if _holds_at(fact, when):
                     self.end(fact, when, other.id)
@@ -95,6 +96,7 @@ class FactBook:
             pair = (other.claim, _claim(span))
             if _words(other.claim.text) == _words(span.text) or (
                 relate(*(pair if span.at >= other.last_at else pair[::-1])) is Relation.SAME
+                and all(_is_single(claim) for claim in pair)
             ):
                 return other.id
         return span.id if given else span.fact
@@ -112,6 +114,15 @@ class FactBook:
 def _claim(span: Span) -> Claim:
     assert span.traits is not None
     return Claim(span.text, span.traits)
+
+
+def _ends(older: Claim, newer: Claim) -> bool:
+    return relate(older, newer) is Relation.ENDS and _is_single(older)
+
+
+def _is_single(claim: Claim) -> bool:
+    """A note may state several things. It neither ends nor merges on account of one of them."""
+    return len(sentences(claim.text)) < 2 and ";" not in claim.text.rstrip(";")
 
 
 def _words(text: str) -> str:

@@ -1,8 +1,10 @@
 """All of an engine's background work: its workers, and the upkeep between calls."""
 
+import contextlib
 import time
 
-from integrations_common.threads import Background
+from integrations_common.errors import DeadlineExceeded
+from integrations_common.threads import Background, seconds_until
 from memwell.models.choice import Models
 from memwell.settings import Endpoint
 from memwell.store import entries, users
@@ -69,7 +71,10 @@ class Crew:
         if self._llm:
             self._llm.wait(owner, deadline)
             self.catch_up(owner, deadline)  # for the facts that it added
-        self._db.scrub()
+        with self._db.read() as tx:
+            user = users.find(tx, owner)
+        if user is None or user.forgot_seq:  # others' deletions are not this user's to wait for
+            self._db.scrub(None if deadline is None else seconds_until(deadline))
 
     def stop(self) -> None:
         self._upkeep.stop(timeout=5)
@@ -97,7 +102,8 @@ class Crew:
                 waiting = users.with_work(tx, worker.job.bits)
             for scope in waiting:
                 worker.request(users.owner_of(scope))
-        self._db.scrub()  # one for all the forgets since the last
+        with contextlib.suppress(DeadlineExceeded):  # a reader is in the way; the debt stays
+            self._db.scrub(timeout=0)  # one for all the forgets since the last
         if self._resident or time.monotonic() < self._last_used + _IDLE_SECONDS:
             return _UPKEEP_SECONDS
         # A program that opens many files would otherwise run out of handles.

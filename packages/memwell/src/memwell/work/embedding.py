@@ -1,6 +1,8 @@
 """The job of an embedder that replaces the built-in model."""
 
-from integrations_common.errors import BackendError, Deferred
+from collections.abc import Sequence
+
+from integrations_common.errors import BackendError, Deferred, Refused
 from integrations_common.faults import OnceLog
 from memwell.search.vectors import TextEmbedder, from_embedder
 from memwell.store import entries, users
@@ -8,6 +10,7 @@ from memwell.store.database import Database
 from memwell.store.schema import EMBED
 
 _ENTRIES = 32
+_SHORT_CHARACTERS = 400
 
 
 class Embedding:
@@ -27,7 +30,7 @@ class Embedding:
             return False
         failed = "The embedder failed, so new turns are found by keyword until it is back"
         try:
-            vectors = from_embedder(self._embedder, [entry.text for entry in todo])
+            vectors = self._embed([entry.text for entry in todo])
         except BackendError as error:
             self._log.failed(failed, error)
             raise Deferred(str(error)) from error
@@ -38,3 +41,14 @@ class Embedding:
                 for entry, made in zip(todo, vectors, strict=True):
                     entries.finish(tx, user, entry.n, EMBED, vectors=made)
         return True
+
+    def _embed(self, texts: list[str]) -> Sequence[bytes | None]:
+        """One text that is refused, say for its length, must not hold up all later ones."""
+        try:
+            return from_embedder(self._embedder, texts)
+        except Refused:
+            from_embedder(self._embedder, ["hello"])  # raises if it is not the texts' fault
+        if len(texts) > 1:
+            return [made for text in texts for made in self._embed([text])]
+        short = texts[0][:_SHORT_CHARACTERS]
+        return self._embed([short]) if short != texts[0] else [None]

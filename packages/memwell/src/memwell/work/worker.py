@@ -51,10 +51,11 @@ class Worker(ForkAware):
         self._outcomes: dict[str, tuple[int, Exception | None]] = {}
         self._pause = self._paused_until = 0.0
 
-    def request(self, owner: str) -> None:
+    def request(self, owner: str) -> bool:
+        """Queue the user. False at exit, when the work is left for the next start."""
         with self._changed:
             self._queue[owner] = None
-        self._background.wake()
+        return self._background.wake()
 
     def wait(self, owner: str, deadline: float | None) -> None:
         """Return once the user's earlier writes are worked through, or the work is deferred."""
@@ -67,8 +68,7 @@ class Worker(ForkAware):
         try:
             with self._db.read() as tx:
                 user = users.find(tx, owner)
-            while user and self._is_pending(user):
-                self.request(owner)
+            while user and self._is_pending(user) and self.request(owner):
                 with self._changed:
                     run, error = self._outcomes.get(owner, (0, None))
                     if run > asked:
