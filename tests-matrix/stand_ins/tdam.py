@@ -228,7 +228,7 @@ def _is_up(process, base_url):
 def _extraction(messages):
     """Follow TDAM's prompt, which asks for facts from the user's new messages only."""
     new = messages[-1]["content"].rpartition("━")[2]
-    header = r"(?m)^\[([\w-]+)\] \[(user|assistant)\] \[[^\]]+\]: "
+    header = r"(?m)^\[(\S+)\] \[(user|assistant)\] \[[^\]]+\]: "
     parts = re.split(header, new)[1:]
     memories = [
         {"content": distil(text.strip()), "type": "episodic", "source_message_ids": [id]}
