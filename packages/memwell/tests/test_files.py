@@ -77,9 +77,9 @@ def test_a_read_only_folder_is_named_and_loses_nothing():
         close_all()
         Path(folder).chmod(0o555)
         code = """
-            import memwell.engine
+            import memwell.engine, memwell.urls
             os.geteuid() or os.setuid(65534)
-            try: memwell.engine.connect(url)
+            try: memwell.urls.connect(url)
             except ConfigurationError as error: print(error)
         """
         assert "not writable" in run(code, url).stdout

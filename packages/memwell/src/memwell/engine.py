@@ -1,4 +1,4 @@
-"""The engine as a `Backend`, and the URLs that open it."""
+"""The engine as a `Backend`."""
 
 import contextlib
 import time
@@ -9,7 +9,6 @@ from typing import Any
 from integrations_common.backend import Backend
 from integrations_common.errors import BackendUnavailable
 from integrations_common.lifecycle import undisturbed
-from integrations_common.registry import shared
 from integrations_common.seeds import seed
 from integrations_common.types import (
     Batch,
@@ -29,28 +28,15 @@ from memwell.intake import Intake, facts_in
 from memwell.layers.cached import Layers
 from memwell.models.choice import Models
 from memwell.recall import Recall
-from memwell.settings import MODEL_CACHE, Settings, sqlite_path
+from memwell.settings import Settings
 from memwell.store import entries, mentions, users
 from memwell.store.database import Database, Sqlite
 from memwell.store.users import owner_of
+from memwell.urls import connect as connect
 from memwell.views import Views
 from memwell.work.crew import Crew
 
 _BEFORE_FORGET_SECONDS = 10.0
-
-
-def connect(url: str) -> "Engine":
-    """Return this process's engine for a `sqlite:///` or `postgresql://` URL."""
-    if path := sqlite_path(url):
-        settings = Settings.from_environment(url.partition(MODEL_CACHE)[2])
-        engine = shared((path, settings), lambda: Engine(Sqlite(path), settings))
-    else:
-        from memwell.store.postgres import Postgres  # it needs the extra `postgres`
-
-        settings = Settings.from_environment()
-        engine = shared((url, settings), lambda: Engine(Postgres(url), settings))
-    engine.db.verify()
-    return engine
 
 
 class Engine(Backend):

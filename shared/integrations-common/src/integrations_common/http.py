@@ -1,10 +1,12 @@
 """JSON over HTTP, with a limit on the whole exchange and our errors for its failures."""
 
+import functools
 import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from http.cookiejar import CookieJar
 from typing import Any
 
 import httpx
@@ -29,6 +31,19 @@ class Reply:
     status: int
     headers: Mapping[str, str]
     body: Any
+
+
+class _NoCookies(CookieJar):
+    """Looking for cookies is slow, and one client serves many users."""
+
+    def extract_cookies(self, response: Any, request: Any) -> None:
+        return
+
+
+@functools.lru_cache(maxsize=256)
+def _url(base: str, path: str) -> httpx.URL:
+    """Parse an address once. Given a `base_url`, httpx parses it twice for each request."""
+    return httpx.URL(f"{base.rstrip('/')}/{path.lstrip('/')}")
 
 
 class JsonService(ForkAware):
@@ -113,10 +128,11 @@ class JsonService(ForkAware):
     ) -> Iterator[httpx.Response]:
         deadline = time.monotonic() + timeout
         client = self._client = self._client or httpx.Client(
-            base_url=self._base_url, headers=self._headers
+            headers=self._headers, cookies=_NoCookies()
         )
+        url = _url(self._base_url, path)
         try:
-            with client.stream(method, path, timeout=max(timeout, 0.01), **request) as response:
+            with client.stream(method, url, timeout=max(timeout, 0.01), **request) as response:
                 if not response.is_success:
                     raise self._failure(response, self._read(response, deadline))
                 yield response

@@ -1,0 +1,34 @@
+"""Opening the engine that a URL names."""
+
+from typing import TYPE_CHECKING
+
+from integrations_common.registry import shared
+from memwell.models.loader import loader_for
+from memwell.settings import MODEL_CACHE, Settings, sqlite_path
+from memwell.store.database import Database, Sqlite
+
+if TYPE_CHECKING:
+    from memwell.engine import Engine
+
+
+def connect(url: str) -> "Engine":
+    """Return this process's engine for a `sqlite:///` or `postgresql://` URL."""
+    path = sqlite_path(url)
+    settings = Settings.from_environment(url.partition(MODEL_CACHE)[2] if path else None)
+
+    def make() -> "Engine":
+        # The model loads on another core while the rest is imported and the database opens.
+        loader_for(settings.model_dir, settings.model_cache)
+        from memwell.engine import Engine
+
+        return Engine(Sqlite(path) if path else _postgres(url), settings)
+
+    engine = shared((path or url, settings), make)
+    engine.db.verify()
+    return engine
+
+
+def _postgres(url: str) -> Database:
+    from memwell.store.postgres import Postgres  # it needs the extra `postgres`
+
+    return Postgres(url)
