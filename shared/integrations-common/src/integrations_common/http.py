@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from http.cookiejar import CookieJar
 from typing import Any
 
 import httpx
@@ -33,11 +32,15 @@ class Reply:
     body: Any
 
 
-class _NoCookies(CookieJar):
+class _NoCookies(httpx.Cookies):
     """Looking for cookies is slow, and one client serves many users."""
 
-    def extract_cookies(self, response: Any, request: Any) -> None:
+    def extract_cookies(self, response: httpx.Response) -> None:
         return
+
+
+class _Client(httpx.Client):
+    cookies: Any = _NoCookies()  # as an argument, it would be copied into a plain `Cookies`
 
 
 @functools.lru_cache(maxsize=256)
@@ -127,9 +130,7 @@ class JsonService(ForkAware):
         self, method: str, path: str, timeout: float, **request: Any
     ) -> Iterator[httpx.Response]:
         deadline = time.monotonic() + timeout
-        client = self._client = self._client or httpx.Client(
-            headers=self._headers, cookies=_NoCookies()
-        )
+        client = self._client = self._client or _Client(headers=self._headers)
         url = _url(self._base_url, path)
         try:
             with client.stream(method, url, timeout=max(timeout, 0.01), **request) as response:
