@@ -43,6 +43,11 @@ def test_the_token_comes_from_the_url_or_the_environment(server, token, monkeypa
     assert open_memory(server.url, "alice").facts()
 
 
+@pytest.mark.parametrize(("speaker", "source"), [("Ana", "user"), (None, "agent")])
+def test_a_note_keeps_its_source(server, speaker, source):
+    assert server.client().remember("I row.", speaker, source=source).source == source
+
+
 def test_a_mistaken_set_up_is_refused_at_once_without_repeating_the_token(server, token):
     for user, url, cause in [
         ("alice", server.url, "No token"),

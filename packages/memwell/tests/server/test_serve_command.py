@@ -45,6 +45,9 @@ def test_tokens_are_created_listed_and_revoked(url):
         (["token", "create", "--user", ""], "blank"),
         (["token", "revoke", "nothing"], "no such token"),
         (["serve", "--backend", "http://127.0.0.1:1"], "own database"),
+        (["token", "list", "--backend", "sqlite:memory.db"], "sqlite:///"),
+        (["serve", "--host", "", "--port", "0"], "--host is blank"),
+        (["serve", "--allow-host", "https://memory.example", "--port", "0"], "a name alone"),
     ],
 )
 def test_a_mistake_is_explained(arguments, cause, monkeypatch):

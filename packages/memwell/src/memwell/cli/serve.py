@@ -43,6 +43,10 @@ def command(
 
     Each request for memories needs a token from `memwell token create`.
     """
+    if not host.strip():  # an unset shell variable would otherwise mean every address
+        raise click.UsageError("--host is blank. Give an address, or 0.0.0.0 for all of them.")
+    if any("/" in name or "*" in name for name in allow_host):
+        raise click.UsageError("--allow-host takes a name alone, such as memory.example.com.")
     with needs_extra("server"):
         from memwell.server.run import serve
 

@@ -14,7 +14,7 @@ from memwell.store.database import Database, Sqlite
 def database_url(backend: str | None, *, create: bool = True) -> str:
     """Return the URL of the database that a server and its tokens share."""
     target = Target(None, None, backend)
-    if not target.url.lower().startswith(("sqlite:", "postgres:", "postgresql:")):
+    if not target.url.lower().startswith(("sqlite://", "postgres://", "postgresql://")):
         raise ConfigurationError(
             "This command works on the server's own database. Pass --backend with a sqlite:/// "
             "or postgresql:// URL."

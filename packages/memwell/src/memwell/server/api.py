@@ -106,7 +106,9 @@ def compaction(memory: Memory, body: wire.Compact) -> wire.Compacted:
 @routes.post("/v1/remember")
 def remember(memory: Memory, body: wire.Remember) -> wire.Remembered:
     """Store a text as a fact."""
-    fact = memory.remember(body.text, body.speaker, at=body.at, metadata=body.metadata)
+    fact = memory.remember(
+        body.text, body.speaker, source=body.source, at=body.at, metadata=body.metadata
+    )
     return wire.Remembered(fact=fact)
 
 

@@ -156,6 +156,7 @@ class Server(Backend):
 
     def remember(self, scope: Scope, note: Turn) -> Fact:
         fields = to_jsonable_python(note, include={"text", "speaker", "at", "metadata"})
+        fields["source"] = "agent" if note.relayed else "user"
         return self._post("remember", scope, wire.Remembered, REQUEST_SECONDS, **fields).fact
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from integrations_common.memory import CONTEXT_TOKENS, RECALL_SECONDS
 from integrations_common.seeds import seed
-from integrations_common.types import Conversation, Entry, Fact, Hit, Scene, Scope, Turn
+from integrations_common.types import Conversation, Entry, Fact, Hit, Scene, Scope, Source, Turn
 
 TOKEN = re.compile(r"memwell_(?P<account>[A-Za-z0-9]{12})[A-Za-z0-9]{40}")
 """A token names its account in the open. The last 40 characters are the secret."""
@@ -41,8 +41,6 @@ def _sendable(turn: Turn) -> Turn:
 
 def _restorable(entry: Entry) -> Entry:
     _sendable(entry.turn)
-    if any(each.superseded_at and not each.superseded_at.tzinfo for each in entry.mentions or ()):
-        raise ValueError("superseded_at needs a time zone")
     return entry
 
 
@@ -100,6 +98,7 @@ class Compact(ReadConversation):
 class Remember(Request):
     text: str
     speaker: str | None = Field(None, description="The agent whose finding it is, if any.")
+    source: Source | None = Field(None, description="`user` if `speaker` names a person.")
     at: datetime | None = None
     metadata: Annotated[dict[str, object], AfterValidator(_shallow)] | None = None
 
