@@ -57,6 +57,28 @@ def test_a_log_of_whole_requests_is_read_once():
     assert texts(text) == [["Café at noon?", "Yes."] * 2]
 
 
+def test_a_log_of_requests_may_open_with_one_message():
+    chat = [HELLO, REPLY] * 3
+    sizes = enumerate((1, 3, 3, 5), 1741617000)
+    text = lines(*({"thread_id": "t", "ts": ts, "messages": chat[:size]} for ts, size in sizes))
+    assert texts(text) == [[message["content"] for message in chat[:5]]]
+
+
+def test_an_exchange_that_is_repeated_at_another_time_is_kept():
+    days = ([HELLO | {"at": day}, REPLY | {"at": day}] for day in ("2025-03-10", "2025-03-11"))
+    text = lines(*({"thread_id": "t", "messages": each} for each in days))
+    assert texts(text) == [["Café at noon?", "Yes."] * 2]
+    exchange = {"thread_id": "t", "messages": [HELLO, REPLY]}
+    assert texts(lines(exchange | {"at": "2025-03-10"}, exchange | {"at": "2025-03-11"})) == texts(
+        text
+    )
+
+
+def test_a_blank_key_hides_no_other_name_for_it():
+    keys = {"content": "", "text": "hi", "conversation_id": " ", "session": "s"}
+    assert chats(lines({"role": "user", **keys})) == [("s", [Turn("user", "hi")])]
+
+
 @pytest.mark.parametrize(
     "keys",
     [
@@ -138,6 +160,9 @@ REFUSED = {
     "line 2: the message has no `content`": lines(HELLO, {"role": "user", "body": "hi"}),
     "line 2: expected a JSON object": lines(HELLO, "hi"),
     "line 1, at content: content is text": lines({"role": "user", "content": {"body": "hi"}}),
+    "line 2, at content: a part of type `text`": lines(
+        HELLO, {"role": "user", "content": [{"type": "text", "content": "hi"}]}
+    ),
     'at date: write a time in ISO 8601.*"01/02/2024"': lines(HELLO | {"date": "01/02/2024"}),
     "at date: write a time.*20240201": lines(HELLO | {"date": 20240201}),
     "line 1: A turn's id has 513": lines(HELLO | {"id": "x" * 513}),

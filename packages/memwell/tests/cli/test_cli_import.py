@@ -91,6 +91,13 @@ def test_an_id_that_is_taken_is_refused_before_anything_is_stored(cli):
     assert cli.chats() == [["first"]]
 
 
+def test_a_longer_text_does_not_pass_for_a_stored_one(cli):
+    assert [cli.load(*numbered("hi", last))["added"] for last in ("tea", "steak")] == [2, 2]
+    cli.load(*said("yes", id="1", conversation="c"))
+    Path("edited.json").write_text(json.dumps(said("yes, at noon", id="1", conversation="c")))
+    assert "already stands for another turn" in cli.error("import", "edited.json")
+
+
 def test_standard_input_is_read(cli):
     cli("import", "-", input=json.dumps(said("piped")))
     assert cli.chats() == [["piped"]]
@@ -130,6 +137,16 @@ def test_an_export_goes_to_the_user_who_is_named(cli):
     cli("remember", "I keep bees.", "--user", "alice")
     cli("import", "-", "--user", "bob", input=cli("export", "--user", "alice").stdout)
     assert [fact["text"] for fact in cli.json("facts", "--user", "bob")] == ["I keep bees."]
+
+
+@pytest.mark.parametrize("variable", ["MEMWELL_USER", "MEMWELL_TENANT"])
+def test_a_variable_does_not_send_an_export_to_someone_else(cli, monkeypatch, variable):
+    cli("remember", "I keep bees.", "--user", "alice")
+    cli("export", "alice.jsonl", "--user", "alice")
+    monkeypatch.setenv(variable, "other")
+    assert f"{variable} is 'other'" in cli.error("import", "alice.jsonl")
+    named = ("--user", "other", "--tenant", "other")
+    assert cli.json("import", "alice.jsonl", *named)["added"] == 1
 
 
 def test_an_export_never_spoils_a_file(cli, private_home):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import click
+from click.core import ParameterSource
 
 from integrations_common import Entry, Memory, Turn
 from integrations_common.limits import check_id
@@ -49,7 +50,7 @@ def command(
             chats = [chat for each in contents if isinstance(each, list) for chat in each]
             target = _owner(target, backups)
             memory = target.open(create=True)
-            plan = _plan(memory, [replace(chat, id=chat.id or conversation) for chat in chats])
+            plan = Plan(memory, [replace(chat, id=chat.id or conversation) for chat in chats])
     except BadFile as error:
         raise BadFile(f"{error} Nothing was imported.") from None
     entries = [entry for backup in backups for entry in backup.entries]
@@ -75,22 +76,29 @@ def _read(name: str) -> Backup | list[Chat]:
 
 
 def _owner(target: Target, backups: list[Backup]) -> Target:
-    """An export goes back to its own user, unless another is named."""
+    """An export goes back to its own user, unless an option names another."""
     scopes = {backup.scope for backup in backups}
-    if target.user is not None or not scopes:
+    if not scopes or _typed("user"):
         return target
     if len(scopes) > 1:
         raise BadFile("The exports are of different users. Import them one at a time.")
     (scope,) = scopes
-    return replace(target, user=scope.user_id, tenant=target.tenant or scope.tenant_id)
+    own = replace(target, user=scope.user_id, tenant=scope.tenant_id)
+    # A variable that was set for other work must not mix two people's memories.
+    for name, given, its in (
+        ("user", target.user, own.user),
+        ("tenant", target.tenant, own.tenant),
+    ):
+        if given not in (None, its) and not _typed(name):
+            raise BadFile(
+                f"The export is of {own.who}, but MEMWELL_{name.upper()} is {given!r}. Unset it, "
+                f"or pass --{name}."
+            )
+    return replace(own, tenant=target.tenant or own.tenant)
 
 
-def _plan(memory: Memory, chats: list[Chat]) -> Plan:
-    readable = chats and all(map(memory.backend.supports, ("conversations", "history")))
-    plan = Plan([each.id for each in memory.conversations()] if readable else [], memory.history)
-    for chat in chats:
-        plan.add(chat)
-    return plan
+def _typed(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) == ParameterSource.COMMANDLINE
 
 
 def _store(memory: Memory, entries: list[Entry], plan: Plan) -> int:

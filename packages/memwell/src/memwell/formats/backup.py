@@ -61,8 +61,6 @@ def read(first: Node, rest: Sequence[Node]) -> Backup:
         entry = node.parse(shape)
         with node.blamed():
             admit_entry(entry, redacting=False, facts_only=False)
-        if any(m.superseded_at and not m.superseded_at.tzinfo for m in entry.mentions or ()):
-            raise node.bad("`superseded_at` needs a time zone.")
         if entries.setdefault((entry.conversation_id, entry.turn.id), entry) != entry:
             raise node.bad(f"an earlier entry of this conversation has the id {entry.turn.id!r}.")
     if len(rest) < (header.entries or 0):

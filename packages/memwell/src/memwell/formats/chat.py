@@ -54,7 +54,7 @@ def _part(part: Any) -> str:
     return str(part) if isinstance(part, str | int | float) else ""
 
 
-def _none_if_blank(value: Any) -> Any:
+def none_if_blank(value: Any) -> Any:
     return None if isinstance(value, str) and not value.strip() else value
 
 
@@ -80,6 +80,6 @@ def _time(value: Any, parse: ValidatorFunctionWrapHandler) -> datetime | None:
     )
 
 
-Name = Annotated[str | None, BeforeValidator(_none_if_blank)]
+Name = Annotated[str | None, BeforeValidator(none_if_blank)]
 AnyRole = Annotated[Role, BeforeValidator(_role)]
 Time = Annotated[datetime | None, WrapValidator(_time)]

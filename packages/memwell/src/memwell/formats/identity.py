@@ -6,10 +6,11 @@ for the turn where the two part.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 
+from integrations_common import Memory
 from integrations_common.seeds import fingerprint, seed
 from integrations_common.types import Turn
 from memwell.formats.chat import Chat
@@ -18,26 +19,18 @@ _Turns = dict[str | None, Turn]
 
 
 class Plan:
-    """The turns to record in each conversation. `history` reads one of the `stored` ones."""
+    """The turns to record in each conversation. It only reads `memory`."""
 
-    def __init__(self, stored: Iterable[str], history: Callable[[str], list[Turn]]) -> None:
+    def __init__(self, memory: Memory, chats: list[Chat]) -> None:
+        """Raises `BadFile` if one of a chat's ids already stands for other words."""
+        readable = chats and all(map(memory.backend.supports, ("conversations", "history")))
+        stored = [each.id for each in memory.conversations()] if readable else []
         self.conversations: dict[str, _Turns] = {}
-        self._history = history
+        self._memory = memory
         self._stored: dict[str, set[str | None]] = {}
         self._held: dict[str, _Turns | None] = dict.fromkeys(stored)
-
-    def add(self, chat: Chat) -> None:
-        """Raises `BadFile` if one of the chat's ids already stands for other words."""
-        turns = _completed([turn for turn, _ in chat.turns])
-        name = chat.id or self._name(turns)
-        planned, held = self.conversations.setdefault(name, {}), self._turns_of(name)
-        for turn, (_, node) in zip(turns, chat.turns, strict=True):
-            earlier = planned.setdefault(turn.id, turn)
-            if earlier.text != turn.text or not _remains_of(held.setdefault(turn.id, turn), turn):
-                raise node.bad(
-                    f"id {turn.id!r} already stands for another turn of conversation {name!r}. "
-                    "Give each turn its own id, or the conversation another."
-                )
+        for chat in chats:
+            self._add(chat)
 
     def missing(self) -> list[tuple[str, list[Turn]]]:
         """Return the turns that no history showed, by conversation."""
@@ -47,6 +40,18 @@ class Plan:
         }
         return [(name, turns) for name, turns in left.items() if turns]
 
+    def _add(self, chat: Chat) -> None:
+        turns = _completed([turn for turn, _ in chat.turns])
+        name = chat.id or self._name(turns)
+        planned, held = self.conversations.setdefault(name, {}), self._turns_of(name)
+        for turn, (_, node) in zip(turns, chat.turns, strict=True):
+            planned.setdefault(turn.id, turn)
+            if not self._is_same(name, held.setdefault(turn.id, turn), turn):
+                raise node.bad(
+                    f"id {turn.id!r} already stands for another turn of conversation {name!r}. "
+                    "Give each turn its own id, or the conversation another."
+                )
+
     def _name(self, turns: list[Turn]) -> str:
         chain = accumulate(turns, lambda past, t: seed(past, t.id, fingerprint(t)), initial="")
         names = [f"chat-{link[:12]}" for link in chain][1:]
@@ -55,7 +60,7 @@ class Plan:
         shared = start
         for held in self._turns_of(names[start]).values():
             place = places.get(held.id)
-            if place is None or not _remains_of(held, turns[place]):
+            if place is None or not self._is_same(names[start], held, turns[place]):
                 # With nothing after what they share, this is an older copy of the same chat.
                 return names[shared + 1] if shared + 1 < len(names) else names[start]
             shared = max(shared, place)
@@ -63,10 +68,21 @@ class Plan:
 
     def _turns_of(self, name: str) -> _Turns:
         if (turns := self._held.get(name)) is None:
-            stored = self._history(name) if name in self._held else []
+            stored = self._memory.history(name) if name in self._held else []
             turns = self._held[name] = {turn.id: turn for turn in stored}
             self._stored[name] = set(turns)
         return turns
+
+    def _is_same(self, name: str, held: Turn, turn: Turn) -> bool:
+        """Say whether `held` is `turn`, less any facts that were forgotten out of it."""
+        mark = fingerprint(turn)
+        return mark == fingerprint(held) or mark == self._originals.get((name, held.id))
+
+    @cached_property
+    def _originals(self) -> dict[tuple[str | None, str | None], str | None]:
+        """Only an export tells what a turn first was. It is read once two turns differ."""
+        entries = self._memory.export() if self._memory.backend.supports("export") else ()
+        return {(each.conversation_id, each.turn.id): each.fingerprint for each in entries}
 
 
 def _completed(turns: list[Turn]) -> list[Turn]:
@@ -81,11 +97,3 @@ def _completed(turns: list[Turn]) -> list[Turn]:
         previous, at = seed(said, occurrences[said]), turn.at or at
         done.append(replace(turn, id=turn.id or previous, at=at))
     return done
-
-
-def _remains_of(held: Turn, turn: Turn) -> bool:
-    """Say whether `held` is `turn`, less any facts that were forgotten out of it."""
-    if (held.role, held.speaker) != (turn.role, turn.speaker):
-        return False
-    letters = iter(turn.text)
-    return held.text == turn.text or all(letter in letters for letter in held.text)

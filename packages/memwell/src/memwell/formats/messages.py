@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import AliasChoices, Field, TypeAdapter, field_validator, model_validator
 
 from integrations_common.types import Turn
-from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time, words
+from memwell.formats.chat import AnyRole, Chat, Name, Shape, Time, none_if_blank, words
 from memwell.formats.document import Node
 
 _TEXT = ("content", "text", "message")
@@ -46,11 +46,11 @@ class _Keyed(Shape):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        """A key that is null must not hide another name for the same thing."""
+    def _without_blanks(cls, given: Any) -> Any:
+        """A key that is null or blank must not hide another name for the same thing."""
         if not isinstance(given, dict):
             return given
-        return {key: value for key, value in given.items() if value is not None}
+        return {key: value for key, value in given.items() if none_if_blank(value) is not None}
 
 
 class _Message(_Keyed):
@@ -71,6 +71,8 @@ class _Message(_Keyed):
                 isinstance(part, dict) and not part.keys() & {"type", "text"}
             ):
                 raise ValueError("content is text, or a list of parts that each have a `type`")
+            if isinstance(part, dict) and part.get("type") == "text" and "text" not in part:
+                raise ValueError("a part of type `text` has its words under the key `text`")
         return words(content)
 
 
@@ -113,12 +115,8 @@ class _Reader:
             Turn(m.role, m.text or "", m.id, m.speaker, m.at or at, m.metadata, m.relayed)
             for m, _ in said
         ]
-        # A log of requests sends the whole conversation again each time.
         earlier = self.chats[around.id].turns if around.id in self.chats else []
-        resent = 2 <= len(earlier) <= len(turns) and all(
-            (old.role, old.text, old.id) == (new.role, new.text, new.id)
-            for (old, _), new in zip(earlier, turns, strict=False)
-        )
+        resent = _starts_over([message for message, _ in said], at, earlier)
         for place in range(len(earlier) if resent else 0, len(turns)):
             message, node = said[place]
             name = message.conversation or around.id
@@ -147,3 +145,18 @@ class _Reader:
             raise node.bad("the message has no `content` or `text`.")
         self.check_user(message, node)
         return message
+
+
+def _starts_over(
+    messages: list[_Message], at: datetime | None, earlier: list[tuple[Turn, Node]]
+) -> bool:
+    """A log of requests sends the whole conversation again each time, longer or as a retry."""
+    if len(messages) < max(len(earlier), 2):
+        return False
+    # A request's time dates no message that it resends. An answered exchange is no request.
+    own_time = at if len(messages) == len(earlier) and messages[-1].role == "assistant" else None
+    return all(
+        (old.role, old.text, old.id) == (new.role, new.text or "", new.id)
+        and (new.at or own_time) in (None, old.at)
+        for (old, _), new in zip(earlier, messages, strict=False)
+    )
