@@ -159,6 +159,13 @@ def test_messages_are_stored_in_place_of_the_texts(server, call):
     )
 
 
+def test_an_exchange_that_happens_again_is_kept_again(server, call):
+    said = ["Status?", "I row.", "Status?", "Status?"]
+    for text in said:
+        capture(call, text)
+    assert texts(server.inside().history("s1"))[::2] == said
+
+
 def test_a_message_id_tells_a_replay_and_may_be_used_again(server, call):
     for text in ("I row.", "I ski.", "I row."):
         capture(call, "x", "y", messages=[{"role": "user", "content": text, "id": "m1"}])

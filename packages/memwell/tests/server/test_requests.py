@@ -186,3 +186,12 @@ def test_metrics_count_requests_by_route_and_status(server, token):
         if sample.name == "memwell_requests_total"
     }
     assert counts == {("/v1/facts", "200"): 1, ("/v1/facts", "401"): 1, ("other", "404"): 1}
+
+
+def test_a_block_leaves_out_the_standing_facts_of_excluded_turns(server, token):
+    turn = {"role": "user", "text": "I am allergic to walnuts.", "id": "t1"}
+    server.post("/v1/record", token, {"turns": [turn]})
+    server.inside().flush()
+    asked = {"query": "walnuts", "conversation_id": "default"}
+    assert "walnuts" in server.post("/v1/context", token, asked).text
+    assert server.post("/v1/context", token, asked | {"exclude": ["t1"]}).json() == {"context": ""}

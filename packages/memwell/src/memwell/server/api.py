@@ -140,7 +140,13 @@ def restore(memory: Memory, body: wire.Restore) -> wire.Added:
 def _answer(memory: Memory, body: wire.Recall, *, standing: bool) -> Recollection:
     memory.recall_timeout = min(body.timeout, wire.LONGEST_WAIT)
     query = Query(body.query, body.limit, body.conversation_id, frozenset(body.exclude))
-    return memory.answer(query, standing=standing)
+    found = memory.answer(query, standing=standing)
+    unseen = (
+        fact
+        for fact in found.standing
+        if fact.conversation_id != query.conversation_id or fact.turn_id not in query.exclude
+    )
+    return Recollection(tuple(unseen), found.hits)
 
 
 def _lines(entries: Iterator[Entry]) -> Iterator[str]:

@@ -36,6 +36,8 @@ def store(memory: Memory, capture: Capture) -> int:
             for place, turn in enumerate(turns)
         )
     else:
+        if not capture.messages:  # one new exchange; undated, a repeat would pass for a replay
+            turns = [replace(turn, at=now) for turn in turns]
         memory.receive(Batch(capture.session_key, tuple(turns), now))
     return len(turns)
 
