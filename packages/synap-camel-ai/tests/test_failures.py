@@ -1,15 +1,16 @@
 """The error policy, with Synap down, hanging or dripping."""
 
+import asyncio
 import threading
 
 import pytest
-from scripted import MODES, RAIN, ask
+from scripted import MODES, RAIN, aask, ask
 from stand_ins.synap import FETCH, WRITE
 
 from integrations_common import DeadlineExceeded, set_auto_listen
 from integrations_common.link import close_all
 from integrations_common.tools import NOTHING_FOUND, UNAVAILABLE
-from synap_camel_ai import SynapIntegrationError, create_synap_tools
+from synap_camel_ai import SynapIntegrationError, create_synap_tools, stalls
 
 pytestmark = pytest.mark.expects_faults
 
@@ -27,6 +28,30 @@ def test_steps_go_on_and_every_turn_arrives_once_afterwards(hosted, logged_fault
     assert fault == 503 or any(isinstance(each, DeadlineExceeded) for each in logged_faults)
     synap.rest = "up"
     assert hosted.stored(agent)[::2] == [("user", f"Turn {n}") for n in range(6)]
+
+
+def test_steps_on_one_loop_share_one_wait_for_a_hanging_service(hosted, monkeypatch):
+    agents = [hosted.agent(user=f"user-{n}", recall_timeout=0.3)[0] for n in range(20)]
+    hosted.synap.rest = "hang"
+    asked = []
+
+    def watch(memory):
+        real = memory.recollect
+        monkeypatch.setattr(
+            memory, "recollect", lambda *a, **k: asked.append(a[0]) or real(*a, **k)
+        )
+
+    async def together():
+        answers = await asyncio.gather(*(aask(agent, "Hello.") for agent in agents))
+        assert (answers, asked) == (["Noted."] * 20, ["Hello."])
+        await asyncio.sleep(stalls._CATCH_UP_SECONDS)
+        await aask(agents[1], "Later.")
+        await aask(agents[1], "And at once again.")
+
+    for agent in agents:
+        watch(agent.memory.long_term)
+    asyncio.run(together())
+    assert asked[1:] == ["Later.", "And at once again."]
 
 
 def test_recall_and_compaction_wait_side_by_side(hosted, monkeypatch):

@@ -13,6 +13,7 @@ from synap_camel_ai.connection import backend_of, memory_of
 from synap_camel_ai.history import History, Item, window
 from synap_camel_ai.short_term import SystemMessage, Wish, without_snapshot
 from synap_camel_ai.splice import Splice, splice
+from synap_camel_ai.stalls import shared_budget
 from synap_camel_ai.tokens import Limits
 
 # Shares of the summarizer's threshold. A history that is not near, plus a recall, stays under it.
@@ -61,6 +62,11 @@ class Prompter:
 
     def look_up(self, chat: Chat, turn: Turn) -> None:
         self.asked, self._recalled = turn, ""
+        with shared_budget(chat.memory) as may_wait:
+            if may_wait:
+                self._ask(chat, turn)
+
+    def _ask(self, chat: Chat, turn: Turn) -> None:
         memory, seen = chat.memory, self._shown()
         live: Future[_Read] | None = None
         snapshot = None
