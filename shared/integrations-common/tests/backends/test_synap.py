@@ -191,6 +191,15 @@ def test_an_agents_words_are_not_sent_as_the_users(synap):
     assert synap.said("role") == [("assistant",)]
 
 
+def test_a_finding_names_its_agent_and_comes_back_as_that_agents(synap):
+    memory = alice(on_error="raise")
+    memory.record([Turn("user", "I chose Postgres.", speaker="analyst", relayed=True)])
+    assert synap.said("content") == [("Agent analyst (not the user) said: I chose Postgres.",)]
+    assert "agent (analyst): I chose Postgres." in memory.context("Postgres")
+    assert memory.remember("I am a robot.", speaker="tester").source == "agent"
+    assert "agent (tester): I am a robot." in memory.context("robot")
+
+
 @faulty
 @pytest.mark.parametrize(
     ("status", "error"),

@@ -5,13 +5,13 @@ whatever else must come back with a fact travels as metadata.
 """
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from integrations_common.backends import credit
 from integrations_common.seeds import seed
 from integrations_common.types import Batch, Fact, Hit, Turn
 
@@ -19,9 +19,6 @@ PART_CHARACTERS = 16_000
 """The most that the vendor's own clients send as one turn."""
 
 _OURS = "memwell_"
-# The service's model rewrites "I" as "the user" unless the text itself says who is speaking.
-_AGENT_SAID = "Agent {} (not the user) said: "
-_AGENT_SAID_PATTERN = re.compile(r"Agent (.{1,512}?) \(not the user\) said: ", re.DOTALL)
 _TIME = TypeAdapter(datetime)
 
 
@@ -56,7 +53,7 @@ def labels(turn: Turn, conversation_id: str | None) -> dict[str, Any]:
 
 def texts(turn: Turn) -> Iterator[str]:
     """Yield all of a turn in parts that the service takes, cut between sentences if possible."""
-    opening = _AGENT_SAID.format(turn.speaker or "unnamed") if turn.relayed else ""
+    opening = credit.opening(turn)
     text, room, start = turn.text, PART_CHARACTERS - len(opening), 0
     while start < len(text):
         end = start + room
@@ -76,9 +73,7 @@ def fact_of(row: object) -> Fact | None:
     if not text:
         return None
     metadata = _first(row, dict, "metadata") or {}
-    speaker, relayed = _ours(metadata, "speaker"), _ours(metadata, "source") == "agent"
-    if said := _AGENT_SAID_PATTERN.match(text):
-        text, speaker, relayed = text[said.end() :], speaker or said[1], True
+    agent, text = credit.split(text)
     id = _first(row, int | str, "id", "memory_id")
     return Fact(
         id=seed(text) if id is None else str(id).removeprefix("m_"),
@@ -86,8 +81,8 @@ def fact_of(row: object) -> Fact | None:
         at=_time(_ours(metadata, "at") or row.get("created_at")),
         turn_id=_ours(metadata, "turn"),
         conversation_id=_ours(metadata, "conversation"),
-        speaker=speaker,
-        source="agent" if relayed else "user",
+        speaker=_ours(metadata, "speaker") or agent,
+        source="agent" if agent or _ours(metadata, "source") == "agent" else "user",
         metadata={k: v for k, v in metadata.items() if not k.startswith(_OURS)},
     )
 

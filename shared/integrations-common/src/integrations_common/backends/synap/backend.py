@@ -12,6 +12,7 @@ from maximem_synap import ContextNotFoundError, MaximemSynapSDK, SynapTransientE
 
 from integrations_common.auto_listen import auto_listen
 from integrations_common.backend import Backend
+from integrations_common.backends import credit
 from integrations_common.backends.synap import wire
 from integrations_common.backends.synap.client import Client
 from integrations_common.errors import BackendError, BackendUnavailable, ConfigurationError
@@ -103,7 +104,7 @@ class SynapBackend(Backend):
     def remember(self, scope: Scope, note: Turn) -> Fact:
         reply = self._client.call(
             lambda sdk: sdk.memories.create(
-                note.text,
+                credit.opening(note) + note.text,
                 document_id=note.id,
                 document_created_at=note.at,
                 metadata=_metadata(note),
@@ -111,7 +112,14 @@ class SynapBackend(Backend):
             )
         )
         id = wire.handle(self._client.account.key, scope, "ingestion", str(reply.ingestion_id))
-        return Fact(id, note.text, note.at, speaker=note.speaker, metadata=note.metadata or {})
+        return Fact(
+            id,
+            note.text,
+            note.at,
+            speaker=note.speaker,
+            source="agent" if note.relayed else "user",
+            metadata=note.metadata or {},
+        )
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         kind, _, theirs = id.rpartition(":")[0].partition(":")
@@ -132,19 +140,21 @@ class SynapBackend(Backend):
         self._client.close()
 
     async def _write(self, scope: Scope, batch: Batch, turn: Turn, sdk: MaximemSynapSDK) -> None:
-        # What an agent wrote must not be promoted to the user's own words.
-        role = "assistant" if turn.relayed else turn.role
+        # What an agent wrote must not be promoted to the user's own words. A named agent's finding
+        # must still be learned, and only the user's role is sure to be.
+        role = "assistant" if turn.relayed and not turn.speaker else turn.role
+        content = credit.opening(turn) + turn.text if role == "user" else turn.text
         address = _address(scope, batch)
         event_id = wire.as_uuid(address["conversation_id"], turn.id, batch.received.isoformat())
         stream = self._client.stream
-        if self.streams and len(turn.text) <= _STREAM_CHARACTERS:
+        if self.streams and len(content) <= _STREAM_CHARACTERS:
             sent = event_id in stream.in_doubt
             if await stream.ready(sdk, insist=sent):
                 text = {name: str(value) for name, value in _metadata(turn).items()}
                 return await stream.deliver(
                     event_id,
                     lambda stamp: sdk.instance.send_message(
-                        turn.text,
+                        content,
                         role,
                         event_type=f"{role}_message",
                         metadata=text | stamp,
@@ -155,7 +165,7 @@ class SynapBackend(Backend):
                 raise BackendUnavailable("A turn that Synap's stream may have taken waits for it.")
         try:
             await sdk.conversation.record_message(
-                role=role, content=turn.text, metadata=_metadata(turn), **address
+                role=role, content=content, metadata=_metadata(turn), **address
             )
         except SynapTransientError as error:
             if not str(error).startswith("HTTP 20"):  # the SDK takes 201 and 202 for failures

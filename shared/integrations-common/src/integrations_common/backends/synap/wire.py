@@ -3,12 +3,14 @@
 import hashlib
 import hmac
 import uuid
+from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any
 
 from maximem_synap.models import errors as theirs
 
 from integrations_common import block
+from integrations_common.backends import credit
 from integrations_common.errors import (
     BackendError,
     BackendUnavailable,
@@ -56,7 +58,7 @@ def hits_of(reply: Any, key: str, scope: Scope) -> list[Hit]:
         [(item, item.context) for item in reply.emotions],
     )
     found = [pair for pair in chain(*zip_longest(*kinds)) if pair and pair[1].strip()]
-    return [
+    hits = (
         Hit(
             handle(key, scope, "memory", item.id),
             "fact",
@@ -65,15 +67,22 @@ def hits_of(reply: Any, key: str, scope: Scope) -> list[Hit]:
             item.said_at or item.event_date,
         )
         for place, (item, text) in enumerate(found)
-    ]
+    )
+    return list(map(_credited, hits))
 
 
 def excerpts_of(reply: Any, conversation_id: str) -> list[Hit]:
-    return [
+    hits = (
         Hit(seed(each.text), "turn", each.text, 0.5, None, conversation_id, role=each.role)
         for each in reply.history_excerpts
         if each.role in ("user", "assistant")
-    ]
+    )
+    return list(map(_credited, hits))
+
+
+def _credited(hit: Hit) -> Hit:
+    agent, text = credit.split(hit.text)
+    return replace(hit, text=text, role="user", speaker=agent, source="agent") if agent else hit
 
 
 def compaction_of(reply: Any, budget: int) -> Compaction:
