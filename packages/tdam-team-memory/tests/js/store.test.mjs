@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict'
 import { spawnSync } from 'node:child_process'
 import { once } from 'node:events'
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
+import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
 import { test } from 'node:test'
 import { folder, MODULE, TeamMemory } from './setup.mjs'
@@ -12,9 +13,10 @@ const BY = { agent: 'analyst' }
 
 /** A store on a server whose `fault` is a status and a body, or 'hang'. */
 async function open(t, options) {
-  const server = { findings: [], fault: null }
+  const server = { findings: [], bodies: [], fault: null }
   const http = createServer(async (request, response) => {
     const body = await json(request).catch(() => null)
+    server.bodies.push(body)
     if (!body || server.fault === 'hang') return
     const [status, reply] = server.fault ?? [200, { l0_recorded: 1, context: '', flushed: true }]
     if (!server.fault && request.url === '/capture') {
@@ -134,6 +136,19 @@ test('a dropped finding is reported and set aside', async (t) => {
   assert.equal(await memory.end(), false)
   assert.match(errors.join(), /dropped the finding/)
   assert.match(files(settings.outbox).join(), /^[^,]+\.refused$/)
+})
+
+test('a secret stays in the map, and reaches neither the disk nor the server', async (t) => {
+  const { memory, server, settings } = await open(t)
+  const said = `Deploy with sk-${'Zx9'.repeat(12)} \ud83c`
+  await memory.set('k', said, BY)
+  const [file] = files(settings.outbox)
+  assert.doesNotMatch(readFileSync(join(settings.outbox, file), 'utf8'), /Zx9/)
+  await memory.beforeRun({ prompt: said })
+  await memory.end()
+  assert.equal((await memory.get('k')).value, said)
+  assert.deepEqual(server.findings, ['analyst: Deploy with [REDACTED] \ufffd'])
+  assert.doesNotMatch(JSON.stringify(server.bodies), /Zx9/)
 })
 
 test('a wrong setting is named, and a URL is never repeated', () => {

@@ -5,10 +5,16 @@ import { join } from 'node:path'
 import { stripBlocks } from './block.js'
 import { Gateway } from './gateway.js'
 import { Outbox } from './outbox.js'
+import { redact } from './redaction.js'
 
 // The framework keeps its own state in the same store.
 const RESERVED = /(?:^|\/)__oma_(?:checkpoint|approval)__\//
 const COORDINATOR = 'coordinator'
+
+/** Return text as it may be stored or sent. A server refuses half an emoji. */
+function cleaned(text) {
+  return redact(stripBlocks(String(text ?? '').toWellFormed()))
+}
 
 export class TeamMemory {
   #entries = new Map()
@@ -91,7 +97,7 @@ export class TeamMemory {
     try {
       const signal = AbortSignal.timeout(this.#recallTimeoutMs)
       await this.#outbox.caughtUp(this.#recallTimeoutMs / 2)
-      return await this.#gateway.recall(stripBlocks(query), signal)
+      return await this.#gateway.recall(cleaned(query), signal)
     } catch (error) {
       this.#onError(new Error(`The agent goes on without memory. ${error.message}`))
       return ''
@@ -99,7 +105,7 @@ export class TeamMemory {
   }
 
   capture(agent, text, task = '') {
-    const [result, subject] = [text, task].map((each) => stripBlocks(String(each ?? '')))
+    const [result, subject] = [text, task].map(cleaned)
     if (!result) return
     this.#outbox.add({
       agent: String(agent ?? '').replace(/\s+/g, ' ').trim().slice(0, 256) || 'unnamed',
