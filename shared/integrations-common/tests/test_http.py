@@ -16,7 +16,8 @@ class Echo(BaseHTTPRequestHandler):
 
 
 @pytest.mark.parametrize("prefix", ["/api", "/api/"])
-def test_a_path_goes_under_the_prefix_and_no_cookie_comes_back(prefix):
+def test_a_path_goes_under_the_prefix_and_no_cookie_comes_back(prefix, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")  # which loopback must not go through
     with HTTPServer(("127.0.0.1", 0), Echo) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         service = JsonService("echo", f"http://127.0.0.1:{server.server_port}{prefix}", {})

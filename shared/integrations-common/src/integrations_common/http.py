@@ -22,6 +22,9 @@ from integrations_common.lifecycle import ForkAware
 
 REQUEST_SECONDS = 15.0
 
+# A proxy in the environment must not see the token and the memories meant for this machine.
+_DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -130,7 +133,7 @@ class JsonService(ForkAware):
         self, method: str, path: str, timeout: float, **request: Any
     ) -> Iterator[httpx.Response]:
         deadline = time.monotonic() + timeout
-        client = self._client = self._client or _Client(headers=self._headers)
+        client = self._client = self._client or _Client(headers=self._headers, mounts=_DIRECT)
         url = _url(self._base_url, path)
         try:
             with client.stream(method, url, timeout=max(timeout, 0.01), **request) as response:

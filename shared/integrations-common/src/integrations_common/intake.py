@@ -67,7 +67,7 @@ def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
     turn = admit(entry.turn, redacting)
     if turn.id is None or turn.at is None:
         raise InvalidInput("An exported entry has an id and a time; this one lacks one.")
-    if entry.kind != "note":
+    if entry.kind != "note" or entry.conversation_id is not None:
         limits.check_id("conversation_id", entry.conversation_id)
     if entry.fingerprint is not None:
         limits.check_id("An entry's fingerprint", entry.fingerprint)
