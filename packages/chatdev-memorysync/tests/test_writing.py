@@ -6,6 +6,7 @@ from workflows import FACT, QUESTION, agent, build, node, run
 
 from integrations_common import Memory
 from integrations_common.link import close_all
+from integrations_common.text import text_of
 
 CLAIM = "I live in Zanzibar."
 
@@ -111,7 +112,7 @@ def test_a_nodes_own_reply_is_not_kept_when_it_comes_round(hosted, service, memo
 def test_parallel_senders_are_kept_apart(hosted, memory):
     nodes = [agent("A", "I like ash."), agent("B", "I like birch."), agent()]
     graph = {"start": ["A", "B"], "edges": [{"from": id, "to": "Writer"} for id in "AB"]}
-    run(hosted, FACT, nodes, graph=graph, answer=lambda messages: messages[0]["content"])
+    run(hosted, FACT, nodes, graph=graph, answer=lambda messages: text_of(messages[0]["content"]))
     theirs = {("I like ash.", "agent", "A"), ("I like birch.", "agent", "B")}
     assert facts(memory) == {(FACT, "user", None), *theirs}
     assert len(memory.facts()) == 3

@@ -89,8 +89,11 @@ def build(config):
 
 
 def prompts_of(model):
-    calls = (request["messages"] for request in model.requests)
-    return ["\n".join(text_of(message["content"]) for message in call) for call in calls]
+    """ChatDev speaks the Responses API wherever a provider has it."""
+    calls = (
+        [{"content": request.get("instructions")}, *request["input"]] for request in model.requests
+    )
+    return [text_of([message["content"] for message in call]) for call in calls]
 
 
 def call(*command, **options):
