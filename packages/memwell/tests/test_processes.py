@@ -22,6 +22,11 @@ def test_a_new_process_gets_full_quality_from_its_first_recall(url):
     assert run(code, url).stdout == "fact\n"
 
 
+def test_a_new_process_lists_the_facts_of_one_that_never_flushed(url):
+    run("Memory('u1', url).record([Turn('user', 'I keep bees.')]); os._exit(0)", url)
+    assert texts(open_memory(url).facts()) == ["I keep bees."]
+
+
 def test_blocking_and_awaited_calls_work_in_any_loop(memory):
     async def main(text):
         say(memory, text)

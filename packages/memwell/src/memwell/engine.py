@@ -36,7 +36,7 @@ from memwell.urls import connect as connect
 from memwell.views import Views
 from memwell.work.crew import Crew
 
-_BEFORE_FORGET_SECONDS = 10.0
+_CATCH_UP_SECONDS = 10.0
 
 
 class Engine(Backend):
@@ -88,6 +88,7 @@ class Engine(Backend):
         self._crew.flush(owner_of(scope), None if timeout is None else time.monotonic() + timeout)
 
     def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
+        self._finish_leftovers(owner_of(scope))
         with self.db.read() as tx:
             found = mentions.facts(tx, owner_of(scope))
         return [fact for fact in found if include_superseded or fact.superseded_at is None]
@@ -104,6 +105,7 @@ class Engine(Backend):
         return self._layers.persona(owner_of(scope))
 
     def scenes(self, scope: Scope) -> list[Scene]:
+        self._finish_leftovers(owner_of(scope))
         return self._layers.scenes(owner_of(scope))
 
     def compaction(self, scope: Scope, conversation_id: str, budget: int, keep: int) -> Compaction:
@@ -112,8 +114,7 @@ class Engine(Backend):
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         owner = owner_of(scope)
         # A restatement that is not yet distilled would otherwise bring the fact back.
-        with contextlib.suppress(BackendUnavailable):
-            self._crew.catch_up(owner, time.monotonic() + _BEFORE_FORGET_SECONDS)
+        self._catch_up(owner)
         with self._writing(scope):
             return deletion.forget(self.db, owner, id, conversation_id)
 
@@ -144,6 +145,14 @@ class Engine(Backend):
         self._crew.stop()
         self._views.drop()
         self.db.close()
+
+    def _catch_up(self, owner: str) -> None:
+        with contextlib.suppress(BackendUnavailable):
+            self._crew.catch_up(owner, time.monotonic() + _CATCH_UP_SECONDS)
+
+    def _finish_leftovers(self, owner: str) -> None:
+        """Before a user's first listing, wait for what a script that never flushed left undone."""
+        self._views.derived(owner, "leftovers", None, lambda: self._catch_up(owner))
 
     @contextlib.contextmanager
     def _writing(self, scope: Scope) -> Iterator[None]:
