@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from search_helpers import CHORES, Random, index_of, minilm, recall, row, search
 
 from memwell.search.terms import HEADER, TERM, content_words, keywords
+from memwell.search.words import TRAITS
 
 FOUND_BY = {
     "我每周六去苏州学陶艺": ["陶艺", "我在哪里学陶艺？"],
@@ -75,6 +76,14 @@ def test_the_stored_format_is_stable():
         keywords("I moved to Porto, porto?").hex()
         == "01030000000501000001000001010178373eef01818c9e9d01"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [("Hi Ada! Thanks, Ada. I ran.", 0), ('We flew to Århus and saw "Hamlet".', 2)],
+)
+def test_a_name_counts_only_in_the_midst_of_a_sentence(text, names):
+    assert HEADER.unpack_from(keywords(text))[2 + TRAITS.index("names")] == names
 
 
 def test_threads_get_the_same_keywords():

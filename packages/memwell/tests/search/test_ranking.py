@@ -67,6 +67,25 @@ def test_an_answer_is_found_by_the_question_before_it():
     assert 31 in numbers(rows, "When was I in Iceland?", minilm())[:2]
 
 
+def test_a_person_s_statement_comes_before_an_offer_on_the_subject():
+    chat = [
+        ("user", "I work nights at the port."),
+        ("assistant", "That sounds tiring. Shall I suggest some simple suppers?"),
+        ("user", "Please do. I'm allergic to celery."),
+    ]
+    rows = [row(n, text, minilm(), "c", role) for n, (role, text) in enumerate(chat)]
+    assert numbers(rows, "Is there any food that I should avoid?", minilm())[0] == 2
+
+
+@pytest.mark.parametrize("embedded", [True, False])
+def test_a_short_code_finds_its_turn_among_look_alikes(embedded):
+    model = minilm() if embedded else None
+    codes = [f"{shelf}x{place}" for shelf in range(4) for place in range(50)]
+    index = index_of(row(n, f"I own crate {code}.", model, "c") for n, code in enumerate(codes))
+    for n in range(0, len(codes), 7):
+        assert search(index, f"crate {codes[n]}", model)[0].n == n
+
+
 def test_a_named_speaker_s_turn_comes_first():
     rows = [
         row(1, "I adopted a beagle.", minilm(), speaker="Ada Byrne"),

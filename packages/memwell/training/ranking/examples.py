@@ -52,7 +52,7 @@ def collect(cases: Iterable[Case], model: MiniLM) -> dict[str, list[Example]]:
         full = vectors.from_reading(Reading(model, text), role)
         version, kept, scale = vectors.HEADER.unpack_from(full)
         # The built-in model without its tokens stands in for other embedders.
-        bare = vectors.HEADER.pack(version, 0, scale) + full[vectors.HEADER.size + 2 * kept :]
+        bare = vectors.HEADER.pack(version, 0, scale) + full[vectors.start_of_vector(kept) :]
         noise = vectors.from_embedder(Noise(), [text])[0]
         return {"model": full, "embedder": bare, "keywords": None, NOISE: noise}
 

@@ -10,10 +10,10 @@ from memwell.search.candidates import FEWEST
 
 Stored = dict[str, Any]
 
-_NETS, _UNITS = 6, 6
+_NETS, _UNITS = 6, 12
 _STEPS, _BATCH, _RATE, _DECAY = 350, 48, 0.02, 0.005
 _RIDGE = 0.01
-_SLACK = 8
+_SLACK = 6
 """Evidence is content to share the top with a few others: it need only be among the hits."""
 
 

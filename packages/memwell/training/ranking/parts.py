@@ -33,9 +33,9 @@ _KEEP = (
 )
 _CALIBRATION = ("behind", "share", *_BEST, "terms")
 
-_EMPHASIS = {"LoCoMo": 1.6, cases.QUOTES: 0.3, cases.SMALL: 0.3, cases.LOGS: 0.6}
+_EMPHASIS = {"LoCoMo": 3, "PrefEval": 1.5, cases.QUOTES: 0.3, cases.SMALL: 0.3, cases.LOGS: 0.5}
 """How much a set counts in the order, where that is not 1."""
-_GATE_LOSS, _KEEP_LOSS = 0.0025, 0.018
+_GATE_LOSS, _KEEP_LOSS = 0.005, 0.025
 """The share of real questions that the gate may empty, and of found evidence that may be cut."""
 _VECTOR_SCALE = 2
 """The smaller, the less the gate leans on the query's own vector."""
@@ -85,7 +85,8 @@ def _order(asked: list[Labelled]) -> learning.Stored:
     return learning.ordering(
         names,
         [table(each.signals, names, len(each.labels)) for each in asked],
-        [each.labels for each in asked],
+        # A question with many answers is the harder kind, and counts for more.
+        [np.sqrt(each.labels) for each in asked],
         np.array([each.weight * _EMPHASIS.get(each.set, 1) for each in asked]),
     )
 
@@ -113,7 +114,9 @@ def _keep(asked: list[Labelled]) -> learning.Stored:
     small = (cases.SMALL, cases.UNANSWERED)
     asked = [each for each in asked if each.set in (*small, cases.LOGS)]
     weights = [
-        np.where(each.labels, 1, (each.set in small) / 3) * ~each.signals["exact"] for each in asked
+        (np.where(each.labels, 1, 1 / 3) if each.set in small else 0.3 * np.sign(each.labels))
+        * ~each.signals["exact"]
+        for each in asked
     ]
     return _by_hit(_KEEP, asked, weights, _KEEP_LOSS)
 
