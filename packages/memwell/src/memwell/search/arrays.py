@@ -12,6 +12,8 @@ Array = npt.NDArray[Any]
 Slots = npt.NDArray[np.intp]
 """Places in the index's columns. Slot 0 is no entry: it stands in for a missing neighbour."""
 
+_LEAST_FINITE = np.finfo(np.float32).min
+
 
 def grown(column: Array, size: int) -> Array:
     """Return the column with room for `size` rows, leaving spare room so that appends are cheap."""
@@ -25,7 +27,7 @@ def grown(column: Array, size: int) -> Array:
 def largest(scores: Floats, count: int) -> Slots:
     """Return the places of the largest finite scores, in order of place. Later places win ties."""
     least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    places = np.flatnonzero(scores >= max(least, np.finfo(np.float32).min))
+    places = (scores >= max(least, _LEAST_FINITE)).nonzero()[0]
     if len(places) > count:
         places = np.sort(places[np.argsort(scores[places], kind="stable")[-count:]])
     return places

@@ -19,6 +19,8 @@ FEWEST = 100
 
 _MOST_PERIODS = 24
 _DAYS_AFTER = 90
+_BULK = 0.1 * np.log1p(np.arange(31, dtype=np.float32))
+"""By an entry's length: a longer one is likelier to say something."""
 _QUESTIONS = TRAITS.index("questions")
 
 
@@ -36,7 +38,7 @@ def gather(
     if not view.visible.any():
         return None
     size = entries.size
-    grouped = np.flatnonzero((entries.group[:size] > 0) & view.visible)
+    grouped = ((entries.group[:size] > 0) & view.visible).nonzero()[0]
     lexical = Lexical(entries, view, query, _weights(entries, view, grouped))
     semantic = _semantic(entries, view, query, lexical)
     if semantic is None and not lexical.held and not query.speakers:
@@ -48,7 +50,7 @@ def gather(
         own += share_of_best(semantic.along, 0.1)
     before, after = own.take(view.before), own.take(view.after)
     rough = own + 0.15 * (2 * before + after + before.take(view.before) + after.take(view.after))
-    rough += 0.1 * np.log1p(np.minimum(entries.length[:size], 30), dtype=np.float32)
+    rough += _BULK.take(entries.length[:size], mode="clip")
     if not query.cues["asks_reply"]:
         rough -= np.float32(0.4) * (entries.role[:size] == ASSISTANT)
     named = np.zeros(len(entries.speakers), np.int8)
@@ -77,7 +79,7 @@ def gather(
     signals["connected"] = lexical.cover[near].any(axis=0) | (speaker > 0) | (signals["during"] > 0)
     if semantic is None:
         return Candidates(entries.n[slots], "keywords", signals)
-    signals |= semantic.signals(near, rough[slots], query.tokens)
+    signals |= semantic.signals(near, query.tokens)
     # A statement that matches is a better sign of a memory than a reply or a question that does.
     stated = ~(signals["assistant"] | signals["has_question"])
     signals["best_statement"] = (signals["cosine"] * stated).max()
@@ -142,6 +144,7 @@ def _priors(entries: Entries, query: Query, near: Slots) -> Signals:
     rate = dict(zip(TRAITS, counts / (counts[0] + 5), strict=False))
     has = dict(zip(TRAITS, counts > 0, strict=False))
     role = entries.role[slots]
+    assistant = role == ASSISTANT
     return {
         **cues,
         "length": np.log1p(entries.length[slots]),
@@ -149,6 +152,7 @@ def _priors(entries: Entries, query: Query, near: Slots) -> Signals:
         "second_person": rate["second"],
         "past": rate["past"],
         "names": rate["names"],
+        "has_names": has["names"],
         "has_lasting": has["lasting"],
         "has_digits": has["digits"],
         "has_time": has["time"],
@@ -156,11 +160,13 @@ def _priors(entries: Entries, query: Query, near: Slots) -> Signals:
         "ends_in_question": counts[-1],
         "after_question": entries.traits[near[1], _QUESTIONS] > 0,
         "opens": near[1] == 0,
-        "assistant": role == ASSISTANT,
+        "assistant": assistant,
+        "offer": assistant * counts[-1],
         "tool": role == TOOL,
         "wanted_time": has["time"] & cues["asks_when"],
         "wanted_number": has["digits"] & cues["asks_number"],
-        "wanted_name": rate["names"] * cues["asks_name"],
+        "wanted_name": has["names"] & cues["asks_name"],
         "wanted_preference": has["lasting"] & cues["asks_advice"],
-        "wanted_reply": (role == ASSISTANT) & cues["asks_reply"],
+        "wanted_reply": assistant & cues["asks_reply"],
+        "unwanted_reply": assistant & (cues["says_me"] and not cues["asks_reply"]),
     }

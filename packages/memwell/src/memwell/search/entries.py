@@ -97,7 +97,7 @@ class Entries:
         )
         if not len(exclude):
             return View(visible, np.empty(0, np.intp), before, after)
-        hidden = self._find(np.unique(np.fromiter(exclude, np.int64, len(exclude))))
+        hidden = self._find(np.array(sorted(set(exclude)), np.int64))
         visible, before, after = visible.copy(), before.copy(), after.copy()
         visible[hidden] = False
         company = self._company(hidden, visible)
@@ -146,8 +146,10 @@ class Entries:
         if len(arrived) and arrived[0] < known:
             self._relink(arrived)
         elif len(arrived):
+            # Not np.unique, whose first call imports a large module.
             ends = self._last[self.conversation[arrived]]
-            self._join(np.concatenate((np.unique(ends[ends > 0]), arrived)))
+            distinct = np.fromiter(set(ends[ends > 0].tolist()), np.intp)
+            self._join(np.concatenate((distinct, arrived)))
 
     def _write_keywords(self, slots: Slots, keywords: Sequence[bytes]) -> None:
         digests = np.fromiter(map(hash, keywords), np.int64, len(keywords))

@@ -64,7 +64,9 @@ class Lexical:
         close = np.ascontiguousarray(windows.T).max(axis=0)
         relative, bm25, cover = self.relative[near], self.bm25[slots] * self.held, self.cover[slots]
         exact = close * self.held > 0.999
-        literal = np.isin(slots, self.identified) if len(self.identified) else exact & self._bare
+        literal = exact & self._bare
+        if len(self.identified):
+            literal = np.bincount(self.identified, minlength=size)[slots] > 0
         return {
             "bm25": relative[0],
             "bm25_before": relative[1],

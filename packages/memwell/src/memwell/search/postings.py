@@ -12,6 +12,7 @@ MAX_SLOTS = 1 << 24
 
 # A posting is one integer: 30 bits of term, 24 of slot, 2 of count and 8 of passages.
 _TERM_SHIFT, _SLOT_SHIFT = np.uint64(34), np.uint64(10)
+_EDGES = np.array([0, (1 << 34) - 1], np.uint64)
 _RECORD = np.dtype([("term", "<u4"), ("passages", "u1")])
 _RUN_RATIO = 8
 
@@ -62,8 +63,7 @@ class Postings:
         self._runs = [run[kept[_slots(run)]] for run in self._runs]
 
     def find(self, wanted: Sequence[int], visible: Array) -> Found:
-        starts = [term << int(_TERM_SHIFT) for term in wanted]
-        edges = np.array([(start, start + (1 << 34) - 1) for start in starts], np.uint64)
+        edges = np.array(wanted, np.uint64)[:, None] << _TERM_SHIFT | _EDGES
         pieces: list[Array] = [np.empty(0, np.uint64)]
         counts = []
         for spans in zip(*(run.searchsorted(edges).tolist() for run in self._runs), strict=True):

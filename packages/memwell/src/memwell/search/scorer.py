@@ -55,9 +55,13 @@ class Net:
 
     def __call__(self, signals: Signals, count: int) -> Floats:
         # A signal beyond all that the fit saw counts as the nearest that it did see.
-        rows = np.minimum(np.maximum(table(signals, self._names, count), self._low), self._high)
-        sums = self._weights @ rows + self._biases
-        result: Floats = self._output @ np.tanh(sums[:-1]) + sums[-1]
+        rows = table(signals, self._names, count)
+        np.minimum(np.maximum(rows, self._low, out=rows), self._high, out=rows)
+        sums = self._weights @ rows
+        sums += self._biases
+        result: Floats = sums[-1]
+        if len(self._output):
+            result += self._output @ np.tanh(sums[:-1])
         if len(self._direction):
             result += self._direction @ signals["vector"]
         return result
@@ -68,7 +72,7 @@ def standing(order: Floats, literal: Array) -> Signals:
 
     Whoever types an identifier or bare keywords wants an entry that holds them to come first.
     """
-    if literal.any() and not literal.all():
+    if 0 < np.count_nonzero(literal) < len(literal):
         best = np.argmax(np.where(literal, order, -np.inf))
         order[best] = max(order[best], order[~literal].max() + _LITERAL_LEAD)
     behind = order - order.max()
@@ -99,6 +103,8 @@ class Scorer:
         related = signals["connected"] & (self.keep(signals, len(odds)) > cut)
         if odds.max() > _GOOD_ODDS:
             related &= (odds > _LEAST_ODDS + cut) | (signals.get("cosine", 0) > _SAME_SUBJECT)
+        if related.any():  # the cut never passes over the best for a lesser one
+            related |= signals["connected"] & (signals["behind"] == 0)
         kept: Array = signals["exact"] | related
         return kept
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from memwell.models.minilm import Floats
-from memwell.search import tokens
+from memwell.search import sentences, tokens
 from memwell.search.arrays import Array, Slots, differing_bits, dots, paired_dots, share_of_best
 from memwell.search.entries import Entries
 from memwell.search.query import MOST_TOKENS
@@ -12,6 +12,8 @@ from memwell.search.vectors import quantize
 
 _UNRELATED = 192
 """Bits in which the vectors of two unrelated tokens differ."""
+_RELATED = 182
+"""A token that differs from a query in fewer bits than this has something to do with it."""
 _LIKENESS = np.cos(np.pi / 2 * np.arange(_UNRELATED + 1) / _UNRELATED).astype(np.float32)
 _FAINT = 0.15
 """A best cosine below this is noise, and is not scaled up to look like a match."""
@@ -29,58 +31,57 @@ class Semantic:
         self._missing = scale == 0
         self._inverse = 1 / np.maximum(scale, 1)
         centred = vector - mean
-        self._direction = centred / max(float(centred @ centred) ** 0.5, 1e-6)
+        self._length = max(float(centred @ centred) ** 0.5, 1e-6)
+        self._direction = centred / self._length
+        self._signs = np.packbits(self._direction > 0)
         values, factor = quantize(self._direction)
         products = dots(values[None], entries.embeddings.values[: entries.size])[0]
         self.along: Floats = products * self._inverse / factor - float(self._direction @ mean)
         """For every slot, how far its centred vector goes in the query's direction."""
         np.putmask(self.along, self._missing, 0.6 * cover)
 
-    def signals(self, near: Slots, rough: Floats, query_tokens: list[int] | None) -> Signals:
-        """`near` is as for `Lexical.signals`, and `rough` is each candidate's first score."""
-        entries, slots = self._entries, near[0]
+    def signals(self, near: Slots, query_tokens: list[int] | None) -> Signals:
+        """`near` is as for `Lexical.signals`."""
+        entries = self._entries
         wanted = np.zeros(entries.size, bool)
         wanted[near] = wanted[0] = True
-        pool = np.flatnonzero(wanted)
+        pool = wanted.nonzero()[0]
         place = np.empty(entries.size, np.intp)
         place[pool] = np.arange(len(pool))
-        spots, missing = place[near], self._missing[pool]
+        spots, missing, inverse = place[near], self._missing[pool], self._inverse[pool]
 
         mean, factor = quantize(self._mean)
         values = entries.embeddings.values.take(pool, axis=0)
-        typical = dots(mean[None], values)[0] * self._inverse[pool] / factor
-        spread = np.sqrt(np.maximum(1 + float(self._mean @ self._mean) - 2 * typical, 1e-4))
-        centred = self.along[pool] / spread
+        # With these, the product of two centred vectors is that of the plain ones less two offsets.
+        square = float(self._mean @ self._mean)
+        offset = dots(mean[None], values)[0] * inverse / factor - square / 2
+        norm = np.maximum(1 - 2 * offset, 1e-4) ** -0.5
+        along = self.along[pool]
+        centred = along * norm
+        norm[missing] = 0
         relative = share_of_best(centred, _FAINT)
         conversation = entries.conversation[pool]
         best_in = np.zeros(entries.size, np.float32)
         np.maximum.at(best_in, conversation, relative)
 
-        own, unknown = spots[0], missing[spots[0]]
-        rows = values.take(own, axis=0).astype(np.float32)
-        inverse = self._inverse[slots]
-        # einsum, unlike a matrix product of this size, never wakes the threads of BLAS.
-        cosine = np.where(unknown, centred[own], np.einsum("cd,d->c", rows, self._vector) * inverse)
-        # Feedback: what the best candidates have in common.
-        pull = np.exp(3 * (rough - rough.max())) * ~unknown / spread[own]
-        theme = np.einsum("c,cd->d", pull * inverse, rows) - pull.sum() * self._mean
-        theme /= max(float(theme @ theme) ** 0.5, 1e-6)
-        feedback = np.einsum("cd,d->c", rows, theme) * inverse - float(theme @ self._mean)
+        own = spots[0]
+        plain = along * self._length + offset + (float(self._vector @ self._mean) - square / 2)
+        cosine = np.where(missing, centred, plain)[own]
 
         # A turn that is unlike its neighbours brings a subject of its own.
         beside = spots[1:3]
-        products = paired_dots(values[np.tile(own, 2)], values[beside.ravel()]).reshape(2, -1)
-        products *= inverse * self._inverse[near[1:3]]
-        products += float(self._mean @ self._mean) - typical[own] - typical[beside]
-        alike = products / (spread[own] * spread[beside]) * ~(unknown | missing[beside])
-
+        rows = values.take(own, axis=0)
+        products = [paired_dots(rows, values.take(each, axis=0)) for each in beside]
+        alike = products * inverse[beside] * inverse[own] - offset[beside] - offset[own]
+        alike *= norm[beside] * norm[own]
         around = relative[spots]
-        best_cosine, best_centred = cosine.max(), centred[own].max()
+        mine = centred[own]
+        best_cosine, best_centred = cosine.max(), mine.max()
         signals: Signals = {
             "cosine": cosine,
             "cosine_gap": cosine - best_cosine,
-            "centred": centred[own],
-            "centred_gap": centred[own] - best_centred,
+            "centred": mine,
+            "centred_gap": mine - best_centred,
             "centred_before": around[1],
             "centred_after": around[2],
             "centred_before2": around[3],
@@ -88,24 +89,37 @@ class Semantic:
             "centred_conversation": best_in[conversation[own]],
             "like_before": alike[0],
             "like_after": alike[1],
-            "feedback": np.where(unknown, cosine, feedback / spread[own]),
             "best_cosine": best_cosine,
             "best_centred": best_centred,
         }
         if query_tokens is not None:
             signals["vector"] = self._vector
             signals |= self._late(query_tokens, pool, spots)
+            signals |= self._sentences(near)
         return signals
+
+    def _sentences(self, near: Slots) -> Signals:
+        """Find the match in what a turn states, or in what the turn before it asks."""
+        stored = self._entries.embeddings.sentences.take(near[:2].ravel(), axis=0)
+        gains = sentences.gains(self._signs, stored)
+        stated, asked = gains[:-1].max(axis=0).reshape(2, -1), gains[-1].reshape(2, -1)
+        return {
+            "statement": stated[0],
+            "statement_before": stated[1],
+            "question": asked[0],
+            "question_before": asked[1],
+        }
 
     def _late(self, query_tokens: list[int], pool: Slots, spots: Slots) -> Signals:
         """Match each token of the query, and the query as a whole, to an entry's nearest token."""
         bits = tokens.vocabulary().bits
-        probes = np.vstack((np.packbits(self._direction > 0), bits[query_tokens]))
-        distance = _nearest(probes, self._entries.embeddings.tokens.take(pool, axis=0), bits)
+        probes = bits.take([0, *query_tokens], axis=0)
+        probes[0] = self._signs
+        distance, news = _nearest(probes, self._entries.embeddings.tokens.take(pool, axis=0), bits)
         likeness = _LIKENESS.take(distance)
-        missing = self._missing[pool]
-        likeness[:, missing] = 0.3 + 0.7 * self._cover[pool[missing]]
-        likeness[0, missing] *= 0.5
+        if len(missing := self._missing[pool].nonzero()[0][1:]):
+            likeness[:, missing] = 0.3 + 0.7 * self._cover[pool[missing]]
+            likeness[0, missing] *= 0.5
         likeness[:, 0] = 0
         whole, each = likeness[0].take(spots[0]), likeness[1:]
 
@@ -126,22 +140,37 @@ class Semantic:
             "late_pair": idf @ np.maximum(around[:, 0], around[:, 1]) - best,
             "late_window": idf @ around.max(axis=1) - best,
             "nearest_token": whole,
+            "news": np.log1p(news[spots[0]]),
             "best_late": best,
             "best_token": whole.max(),
         }
 
 
-def _nearest(probes: Array, held: Array, bits: Array) -> Array:
-    """Return, for each probe and each row of token ids, the distance to the row's nearest token."""
+def _nearest(probes: Array, held: Array, bits: Array) -> tuple[Array, Array]:
+    """Return, for each probe and each row of token ids, the distance to the row's nearest token.
+
+    Also return each row's news: the tokens that it is the first to hold, that are related to the
+    first probe and are not among the others. "Violin" is news for a question about instruments.
+    """
     width = max(1, np.count_nonzero(held.max(axis=0)))
     ids = held[:, :width].T.astype(np.intp, order="C")
     present = np.zeros(len(bits), bool)
     present[ids] = True
-    distinct = np.flatnonzero(present)
-    # Rows of 8 or 16 bytes are gathered as fast as single numbers.
-    table = np.empty((len(bits), 8 if len(probes) <= 8 else MOST_TOKENS + 1), np.uint8)
-    distances = differing_bits(probes, bits.take(distinct, axis=0))
-    table[distinct, : len(probes)] = np.minimum(distances, _UNRELATED).T
-    table[0] = _UNRELATED
-    nearest: Array = table.take(ids, axis=0).min(axis=0).T[: len(probes)]
-    return nearest
+    distinct = present.nonzero()[0]
+    distances = np.minimum(differing_bits(probes, bits.take(distinct, axis=0)), _UNRELATED)
+    distances[:, 0] = _UNRELATED
+    # Rows of 8 or 16 bytes are moved as fast as single numbers.
+    rows = np.empty((len(distinct), 8 if len(probes) <= 8 else MOST_TOKENS + 1), np.uint8)
+    rows[:, : len(probes)] = distances.T
+    table = np.empty(len(bits), np.uint64 if len(probes) <= 8 else np.complex128)
+    table[distinct] = rows.view(table.dtype)[:, 0]
+    nearest = table.take(ids).view(np.uint8).min(axis=0).reshape(len(held), -1).T[: len(probes)]
+
+    related = (distances[0] < _RELATED) & distances[1:].all(axis=0)
+    present[distinct] = related
+    spots = present.take(ids).ravel().nonzero()[0]
+    first = np.empty(len(bits), np.intp)
+    first[distinct] = len(held)
+    np.minimum.at(first, ids.take(spots), spots % len(held))
+    nearness = (_RELATED - distances[0, related]) / 12
+    return nearest, np.bincount(first[distinct[related]], nearness, len(held))

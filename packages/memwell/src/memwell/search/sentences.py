@@ -39,7 +39,7 @@ def pack(ids: list[int], vectors: Floats, whole: Floats) -> bytes:
     parts = unit(members @ np.add.reduceat(vectors, starts))
     differences = (parts - whole) * members.any(axis=1, keepdims=True)
     lengths = np.minimum(np.linalg.norm(differences, axis=1) * _STEPS, 255)
-    return np.packbits(differences > 0).tobytes() + lengths.astype(np.uint8).tobytes()
+    return bytes(np.packbits(differences > 0)) + bytes(lengths.astype(np.uint8))
 
 
 def gains(signs: Array, stored: Array) -> Floats:
@@ -47,4 +47,5 @@ def gains(signs: Array, stored: Array) -> Floats:
     differing = differing_bits(signs[None], stored[:, :-PARTS].reshape(-1, len(signs)))
     half = 4 * len(signs)
     nearer = (half - differing.reshape(-1, PARTS)) * stored[:, -PARTS:]
-    return np.multiply(nearer.T, np.float32(np.pi / 2 / half / _STEPS), order="C")
+    scaled: Floats = np.multiply(nearer.T, np.float32(np.pi / 2 / half / _STEPS), order="C")
+    return scaled

@@ -51,7 +51,8 @@ class Speakers:
         words = [span[0].casefold() for span in spans]
         found = []
         for place, span in enumerate(spans):
-            known = self._by_first_word.get(words[place], ())
+            if not (known := self._by_first_word.get(words[place])):
+                continue
             present = [(number, name) for number, name in known if self._entries[number]]
             as_name = span[0].istitle() and (place > 0 or words[place] not in lexicon.STOP)
             if not present or (words[place] in lexicon.STOP and not as_name):

@@ -3,6 +3,8 @@
 import struct
 from collections import Counter
 
+import regex
+
 from memwell.search.words import TRAITS, analyse, content_words
 
 __all__ = ["HEADER", "VERSION", "content_words", "keywords"]
@@ -12,6 +14,8 @@ HEADER = struct.Struct(f"<BI{len(TRAITS)}B?")
 TERM = struct.Struct("<IB")
 PASSAGES = 8
 
+# A capital in the midst of a sentence. The one after "Hi" or a comma is only who is spoken to.
+_NAME = regex.compile(r'\p{Lu}(?<=\b\p{Ll}+ ["“]?.)\p{Ll}')
 _SHORTEST_PASSAGE = 3
 _LEVEL = (0, 0, 1, 2, 2, 2)
 """By a term's count; a greater count is level 3."""
@@ -20,6 +24,7 @@ _LEVEL = (0, 0, 1, 2, 2, 2)
 def keywords(text: str) -> bytes:
     """Return what is stored with a turn so that it can be found by keyword. It holds no text."""
     terms, traits = analyse(text)
+    traits[TRAITS.index("names")] = len(_NAME.findall(text))
     if (most := max(traits)) > 255:
         traits = [-(-count * 255 // most) for count in traits]
     step = max(_SHORTEST_PASSAGE, -(-len(terms) // PASSAGES))

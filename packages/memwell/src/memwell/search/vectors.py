@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from memwell.models.minilm import WINDOW, Floats, unit
 from memwell.models.reading import Reading
-from memwell.search import tokens
+from memwell.search import sentences, tokens
 
 VERSION = 1
 HEADER = struct.Struct("<BBH")
@@ -43,21 +43,29 @@ def from_reading(reading: Reading, role: str) -> bytes:
     window = WINDOW if role == "user" else _REPLY_WINDOW
     kept = tokens.meaningful(ids)[: tokens.KEPT]
     padded = struct.pack(f"<{len(kept)}H{2 * (tokens.KEPT - len(kept))}x", *kept)
-    return _pack(unit(reading.run(ids[:window]).mean(axis=0)), padded)
+    ids = ids[:window]
+    each = reading.run(ids)
+    whole = unit(each.mean(axis=0))
+    return _pack(whole, padded, sentences.pack(ids, each[1:-1], whole))
 
 
 def from_embedder(embedder: TextEmbedder, texts: Sequence[str]) -> list[bytes]:
     """Return what is stored for each text when another embedder replaces the built-in model."""
     rows = embedder.embed_all([text[:_EMBEDDER_OPENING] for text in texts])
-    return [_pack(row, b"") for row in rows]
+    return [_pack(row) for row in rows]
 
 
 def vector_of(stored: bytes) -> Floats:
     """Return the unit vector that is in an entry's stored vectors."""
     _, kept, _ = HEADER.unpack_from(stored)
-    return unit(np.frombuffer(stored, np.int8, offset=HEADER.size + 2 * kept).astype(np.float32))
+    return unit(np.frombuffer(stored, np.int8, offset=start_of_vector(kept)).astype(np.float32))
 
 
-def _pack(vector: Floats, ids: bytes) -> bytes:
+def start_of_vector(kept: int) -> int:
+    """Token ids and sentences come first, where there are any."""
+    return HEADER.size + (kept and 2 * kept + sentences.SIZE)
+
+
+def _pack(vector: Floats, ids: bytes = b"", parts: bytes = b"") -> bytes:
     values, scale = quantize(vector)
-    return HEADER.pack(VERSION, len(ids) // 2, scale) + ids + values.tobytes()
+    return HEADER.pack(VERSION, len(ids) // 2, scale) + ids + parts + values.tobytes()

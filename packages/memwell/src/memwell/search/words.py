@@ -52,7 +52,7 @@ class Words(NamedTuple):
     terms: list[int]
     """In order, with repeats and without stop words."""
     traits: list[int]
-    """How often each of `TRAITS` occurs."""
+    """How often each of `TRAITS` occurs, but for names, which no word shows by itself."""
 
 
 def analyse(text: str) -> Words:
@@ -93,7 +93,7 @@ def _chunk(chunk: str) -> tuple[tuple[int, ...], int]:
             terms.append(_stem("".join(parts).casefold()))
         for part in parts:
             word = part.casefold()
-            traits += _traits(part, word)
+            traits += _traits(word)
             if word not in lexicon.STOP or (len(part) > 1 and part.isupper()):
                 terms.append(_stem(word))
     return tuple(zlib.crc32(term.encode()) >> 32 - TERM_BITS for term in terms), traits
@@ -107,9 +107,8 @@ def _long_chunk(chunk: str) -> tuple[tuple[int, ...], int]:
     return tuple(chain.from_iterable(found)), sum(traits)
 
 
-def _traits(written: str, word: str) -> int:
+def _traits(word: str) -> int:
     traits = _ONE["words"] + _ONE["digits"] * word[0].isdigit()
-    traits += _ONE["names"] * (written[0].isupper() and word not in lexicon.STOP)
     traits += _ONE["past"] * word.endswith("ed")
     return traits + _LISTED.get(word, 0)
 
