@@ -34,6 +34,11 @@ def bees():
     Memory("alice").flush()
 
 
+@function_tool(needs_approval=True)
+def order() -> str:
+    return "Ordered."
+
+
 @function_tool
 def weather() -> str:
     return "Drizzle."
@@ -92,10 +97,6 @@ def test_what_a_guardrail_blocks_is_not_remembered(runner, side, streamed):
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_run_that_waited_for_approval_is_stored_once(runner, bees, streamed):
-    @function_tool(needs_approval=True)
-    def order() -> str:
-        return "Ordered."
-
     agent, session = agent_that(call("order"), "Done.", tools=[order]), SQLiteSession("c1")
     paused = run(runner, agent, "Order a hive for my bees.", session=session, streamed=streamed)
     saved = paused.to_state().to_string()
@@ -106,6 +107,20 @@ def test_a_run_that_waited_for_approval_is_stored_once(runner, bees, streamed):
     asyncio.run(MemoryRunner(recall_timeout=60).run(agent, state, session=session))
     assert "I keep bees." in agent.model.calls[1].system_instructions
     assert stored("c1") == ["Order a hive for my bees.", "Done."]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("place", [{}, {"conversation_id": "conv_1"}])
+def test_remarks_before_pauses_are_stored_once_in_their_conversation(runner, streamed, place):
+    pauses = [[assistant_message("Ordering."), function_call("order", {}, call_id=n)] for n in "12"]
+    model = ScriptedModel([*pauses, [assistant_message("Done.")]])
+    agent = Agent("Agent", model=model, tools=[order])
+    result = run(runner, agent, "Two hives.", streamed=streamed, **place)
+    for _ in pauses:
+        state = asyncio.run(RunState.from_string(agent, result.to_state().to_string()))
+        state.approve(state.get_interruptions()[0])
+        result = run(runner, agent, state, streamed=streamed)
+    assert stored(*place.values()) == ["Two hives.", "Ordering.", "Ordering.", "Done."]
 
 
 def test_a_reader_that_leaves_the_stream_early_loses_no_turn(runner):

@@ -10,6 +10,7 @@ from typing import Any
 from agents import (
     ItemHelpers,
     RunConfig,
+    RunItem,
     RunResultStreaming,
     RunState,
     StreamEvent,
@@ -36,12 +37,16 @@ class Run:
         self.options: dict[str, Any] = {**options, "run_config": config}
         self._adapter = adapter
         self._id = secrets.token_hex(16)
+        paused = input if isinstance(input, RunState) else None
         self._conversation = (
             getattr(options.get("session"), "session_id", None)
             or options.get("conversation_id")
+            or (paused and paused._conversation_id)
             or config.group_id
         )
-        # A resumed run's question was recorded when the run paused.
+        # A resumed run's result starts with the items from before the pause, which were recorded
+        # then, with its question. `RunState` has no public view of them short of serializing it.
+        self._recorded = len(_spoken(paused._session_items)) if paused else 0
         items = [] if isinstance(input, RunState) else ItemHelpers.input_to_new_input_list(input)
         self._given = _turns(items)
         self._chats: dict[object, Chat] = {}
@@ -49,7 +54,7 @@ class Run:
     def record(self, result: RunResultBase) -> None:
         chat = self._adapter.chat(result.context_wrapper.context, self._conversation)
         with chat.guard("Recording"):
-            items = [i for i in result.new_items if i.type in ("input_item", "message_output_item")]
+            items = _spoken(result.new_items)[self._recorded :]
             said = _turns(item.to_input_item() for item in items)
             chat.record([*unanswered(self._given), *said], self._id)
 
@@ -83,6 +88,10 @@ class Run:
         # Such a provider would also keep an added item, but keeps no instructions.
         instructions = "\n\n".join(filter(None, [sent.instructions, block]))
         return ModelInputData(sent.input, instructions) if block else sent
+
+
+def _spoken(items: Iterable[RunItem]) -> list[RunItem]:
+    return [item for item in items if item.type in ("input_item", "message_output_item")]
 
 
 def _turns(items: Iterable[Any]) -> list[Turn]:
