@@ -2,10 +2,12 @@ import asyncio
 
 import pytest
 from dbgpt.agent import AgentMessage
-from scripted import answer, echoes
+from scripted import Words, answer, echoes, files_with
 
 from dbgpt_native_memory import erase_conversation, user_memory
 from integrations_common import Backend, ConfigurationError, Hit
+from integrations_common.errors import Deferred
+from memwell.models.loader import ModelLoader
 
 SAID = "I am allergic to walnuts. Which branch sold least?"
 ANA = {"user_id": "ana", "recall_timeout": 60}
@@ -34,8 +36,10 @@ def test_nobody_else_gets_the_facts(turn, who):
 
 def test_another_user_cannot_open_the_conversation_until_it_is_erased(turn, build):
     turn(SAID, **ANA)
-    with pytest.raises(ConfigurationError, match="belongs to another user"):
-        build(user_id="bob")
+    assert facts()
+    for other in ("bob", None):
+        with pytest.raises(ConfigurationError, match="belongs to another user"):
+            build(user_id=other)
     erase_conversation("c1")
     assert "walnuts" not in turn("Any allergy?", user_id="bob")[1].prompts[0]
     assert facts(), "facts are the user's, and outlive the conversation"
@@ -69,6 +73,9 @@ class KeepsWholeTurns(Backend):
     def recall(self, scope, query, deadline):
         return [Hit(text, "turn", text, 0.9) for text in self.texts]
 
+    def erase(self, scope):
+        self.texts = []
+
 
 def test_a_service_that_keeps_whole_turns_is_sent_facts_alone(turn, root, private_home):
     service = KeepsWholeTurns()
@@ -85,3 +92,37 @@ def test_a_service_that_keeps_whole_turns_is_sent_facts_alone(turn, root, privat
     assert "walnuts" in llm.prompts[0]
     assert (root / "meta/memwell-outbox.db").is_file()
     assert not list(private_home.iterdir())
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    """Messages wait for the model that finds facts, until this list is emptied."""
+    missing, require = [Deferred("No model.")], ModelLoader.require
+
+    def require_later(*args):
+        if missing:
+            raise missing[0]
+        return require(*args)
+
+    monkeypatch.setattr(ModelLoader, "require", require_later)
+    return missing
+
+
+@pytest.mark.parametrize("service", [KeepsWholeTurns(), None])
+def test_erasing_reaches_the_messages_that_wait_for_the_model(turn, root, no_model, service):
+    for name, said in (("c1", SAID), ("c2", "I live in Porto.")):
+        turn(said, conversation=name, backend=service, embeddings=Words(), **ANA)
+    erase_conversation("c1")
+    assert not files_with(root, "walnuts")
+    assert [path for path in files_with(root, "Porto") if "outbox" in path.name]
+    asyncio.run(user_memory("ana", service).aerase())
+    assert not [path for path in files_with(root, "Porto") if "outbox" in path.name]
+
+
+def test_flushing_sends_the_facts_that_waited_for_the_model(turn, no_model):
+    service = KeepsWholeTurns()
+    turn(SAID, backend=service, embeddings=Words(), **ANA)
+    assert service.texts == []
+    no_model.clear()
+    user_memory("ana", service).flush(60)
+    assert service.texts == ["I am allergic to walnuts."]

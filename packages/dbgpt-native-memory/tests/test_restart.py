@@ -37,7 +37,7 @@ def resumed(first, root, turn):
     """Each test goes on from a copy, which also shows that a data root can be moved."""
     shutil.copytree(first.root, root, ignore=shutil.ignore_patterns("models"))
     return lambda conversation, *script, **options: turn(
-        *script, conversation=conversation, env_prefix="KAMIDSO_", **options
+        *script, conversation=conversation, env_prefix="KAMIDSO_", user_id="ana", **options
     )
 
 
@@ -91,7 +91,7 @@ def test_hr_receives_nothing_of_sales_whatever_its_id(resumed, tmp_path):
     tools = [sql_tool(tmp_path / "company.db")]
     for hr in ("hr", "sales", "sales_10", "sales_2", "Sales_1", "sales%", "s_les_1", "%", "_"):
         question = "Who in that branch has most leave?"
-        agent, llm = resumed(hr, question, *script, tools=tools, user_id="ana")
+        agent, llm = resumed(hr, question, *script, tools=tools)
         assert "Ottoline" not in llm.prompts[0]
         assert "Ottoline" in llm.prompts[1]
         assert not re.search("Zamora|sold least|sells worst|write report", "".join(llm.prompts))

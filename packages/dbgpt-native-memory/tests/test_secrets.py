@@ -66,6 +66,23 @@ def test_a_password_column_is_masked_and_the_rest_is_kept(turn, root, tmp_path):
     assert not leaks(root, PASSWORD, "marzipan")
 
 
+@pytest.mark.parametrize(
+    ("asked", "output"),
+    [
+        ("accounts.csv", f"name,password\nwalrus,{PASSWORD}\n"),
+        ("SELECT name, s.password AS p FROM staff s", str([("name", "p"), ("walrus", PASSWORD)])),
+    ],
+)
+def test_a_password_column_is_masked_in_a_file_and_under_an_alias(turn, root, asked, output):
+    @tool(description="Read.")
+    def read(what: str) -> str:
+        return output
+
+    turn("List.", call("read", what=asked), answer(), tools=[read], embeddings=Words())
+    assert files_with(root, "walrus")
+    assert not leaks(root)
+
+
 def test_the_planners_rows_are_scrubbed(build, root):
     plans = build()[0].memory.plans_memory
     plans.batch_save([GptsPlan("c1", n, f"Use {KEY}", f"Title {KEY}") for n in (1, 2)])

@@ -1,5 +1,6 @@
 """The agent: what its model is shown each round, and how to ask it something."""
 
+import secrets
 from typing import Any
 
 from dbgpt.agent import Agent, AgentMessage
@@ -11,7 +12,7 @@ from dbgpt_native_memory.recording import RecordingAgent
 from dbgpt_native_memory.results import QueryResult
 from dbgpt_native_memory.tiers import Hybrid
 from dbgpt_native_memory.todos import Todo
-from integrations_common import MemwellError
+from integrations_common import MemwellError, Turn
 from integrations_common.block import escape
 from integrations_common.redaction import redact
 from integrations_common.threads import threaded
@@ -112,9 +113,9 @@ class NativeReActAgent(RecordingAgent):
         if isinstance(self.memory.memory, Hybrid):
             self.memory.memory.question = clean
         if (facts := self._workspace.facts) and clean:
-            self._about_user = facts.recall(clean)
+            self._about_user = facts.recall([Turn("user", clean, secrets.token_hex(16))])
             if sender is self or getattr(sender, "is_human", False):  # and not another agent
-                facts.record(clean)
+                facts.record([Turn("user", clean)])
 
     def _log_prompt(self, texts: list[str], done: int) -> None:
         progress = self.task_progress_summary

@@ -38,10 +38,13 @@ def folder_of(settings: Settings, conversation_id: str) -> Path:
     return settings.snapshots / f"{hint}~{seed(conversation_id)}"
 
 
-def claim(folder: Path, scope: Scope) -> None:
+def claim(folder: Path, scope: Scope | None) -> None:
     """Give the conversation to its first user. Two who shared an id would read each other."""
-    owner, mark = private_folder(folder) / ".owner", seed(scope.key)
+    owner, mark = folder / ".owner", seed(scope.key) if scope else ""
     if not owner.exists():
+        if not scope:
+            return
+        private_folder(folder)
         # A link appears whole or not at all, and only the first one is made.
         with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
             draft.write(mark)
@@ -50,5 +53,5 @@ def claim(folder: Path, scope: Scope) -> None:
     if owner.read_text() != mark:
         raise ConfigurationError(
             "This conversation id belongs to another user_id or tenant_id. DB-GPT keeps messages "
-            "by conversation alone, so give each user's conversations ids of their own."
+            "by conversation alone, so pass the user who began it, or use another id."
         )

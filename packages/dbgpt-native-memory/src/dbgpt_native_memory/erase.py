@@ -6,6 +6,7 @@ from dbgpt.storage.metadata import db
 from dbgpt_serve.agent.db import GptsMessagesEntity, GptsPlansEntity
 
 from dbgpt_native_memory.conversation import TODOS_SUFFIX, check_id, folder_of
+from dbgpt_native_memory.facts import erase_waiting
 from dbgpt_native_memory.rows import delete_rows, open_database
 from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
 from dbgpt_native_memory.vectors import erase_vectors
@@ -28,6 +29,7 @@ def erase_conversation(
     if (folder := folder_of(settings, name)).exists():
         shutil.rmtree(folder)
     erase_vectors(settings.vectors, name)
+    erase_waiting(settings, name)
     if database is not db:  # deleted text stays in a SQLite file until it is rewritten
         with database.engine.connect() as connection:
             connection.exec_driver_sql("VACUUM")

@@ -1,18 +1,20 @@
 """What users state about themselves: the only thing that crosses conversations."""
 
 import os
-import secrets
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
 from integrations_common import Backend, DeadlineExceeded, Memory, Turn, connect
-from integrations_common.adapter import Chat
+from integrations_common.outbox import backlogs
 from integrations_common.seeds import seed
+from integrations_common.threads import threaded
 from integrations_common.types import OnError
 
 _DISTIL_SECONDS = 3.0
+_FACTS, _SIEVE = "memwell.db", "memwell-sieve.db"
 
 
 class MemoryOptions(TypedDict, total=False):
@@ -41,49 +43,70 @@ def open_memory(
     backend: str | Backend | None,
     **options: Unpack[MemoryOptions],
 ) -> Memory:
-    chosen = backend or os.environ.get("MEMWELL_URL") or _url(settings.meta / "memwell.db")
+    chosen = backend or os.environ.get("MEMWELL_URL") or _url(settings.meta / _FACTS)
     if isinstance(chosen, str) and chosen.startswith("sqlite:") and "?model_cache=" not in chosen:
         chosen += f"?model_cache={settings.models}"
     store = connect(chosen)
     outbox = settings.meta / "memwell-outbox.db" if store.remote else None
-    return Memory(user_id, store, facts_only=store.keeps_facts_only, outbox=outbox, **options)
+    if store.keeps_facts_only:
+        return Memory(user_id, store, facts_only=True, outbox=outbox, **options)
+    return SiftedMemory(settings, user_id, store, outbox=outbox, **options)
 
 
-class UserFacts:
+class SiftedMemory(Memory):
     """A service that would keep whole messages gets facts alone, sifted by the local engine.
 
     Otherwise it would carry one conversation's questions into the next.
     """
 
-    def __init__(self, settings: Settings, memory: Memory, conversation_id: str) -> None:
-        self._chat = self._intake = Chat(memory, conversation_id)
-        if not memory.facts_only:
-            sieve = open_memory(
-                settings,
-                seed(memory.scope.key, memory.backend.destination),
-                _url(settings.meta / "memwell-sieve.db"),
-                on_error=memory.on_error,
-            )
-            self._intake = Chat(sieve, conversation_id)
+    def __init__(self, settings: Settings, user_id: str, store: Backend, **options: Any) -> None:
+        super().__init__(user_id, store, **options)
+        self._sieve = open_memory(
+            settings,
+            seed(self.scope.key, store.destination),
+            _url(settings.meta / _SIEVE),
+            on_error=self.on_error,
+        )
 
-    def recall(self, question: str) -> str:
-        return self._chat.recall([Turn("user", question, secrets.token_hex(16))])
+    def record(self, turns: Iterable[Turn], conversation_id: str = "default") -> int:
+        """What is not sifted in time goes with the next turn, or at `flush`."""
+        count = self._sieve.record(turns, conversation_id)
+        with suppress(DeadlineExceeded):
+            self._sieve.flush(_DISTIL_SECONDS)
+        self._pass_on()
+        return count
 
-    def record(self, question: str) -> None:
-        self._intake.record([Turn("user", question)])
-        if self._intake is not self._chat:
-            self._pass_on()
+    def flush(self, timeout: float | None = None, *, retry_refused: bool = False) -> None:
+        self._sieve.flush(timeout)
+        self._pass_on()
+        super().flush(timeout, retry_refused=retry_refused)
+
+    def erase(self) -> None:
+        """The sieve goes first, or what waits there would be sent after the erasure."""
+        self._sieve.erase()
+        super().erase()
+
+    arecord = threaded(record)
+    aflush = threaded(flush)
+    aerase = threaded(erase)
 
     def _pass_on(self) -> None:
-        """Move sifted facts to the service's outbox. What is not ready goes with the next turn."""
-        sieve = self._intake.memory
-        with self._chat.guard("Passing on the user's facts"):
-            with suppress(DeadlineExceeded):
-                sieve.flush(_DISTIL_SECONDS)
-            for fact in sieve.facts(include_superseded=True):
-                turn = Turn("user", fact.text, seed(fact.turn_id, fact.text), at=fact.at)
-                self._chat.memory.record([turn], fact.conversation_id or "default")
-                sieve.forget(fact.id)
+        for fact in self._sieve.facts(include_superseded=True):
+            turn = Turn("user", fact.text, seed(fact.turn_id, fact.text), at=fact.at)
+            super().record([turn], fact.conversation_id or "default")
+            self._sieve.forget(fact.id)
+
+
+def erase_waiting(settings: Settings, conversation_id: str) -> None:
+    """Delete a conversation's messages that wait, whole, for the model that finds their facts."""
+    for name in (_FACTS, _SIEVE):
+        for scope in {each.scope for each in backlogs(settings.meta / f"{name}-outbox")}:
+            url = _url(settings.meta / name)
+            memory = open_memory(settings, scope.user_id, url, tenant_id=scope.tenant_id)
+            if waiting := memory.queued(conversation_id):
+                for turn in waiting:
+                    memory.forget(str(turn.id), conversation_id)
+                memory.flush()
 
 
 def _url(file: Path) -> str:

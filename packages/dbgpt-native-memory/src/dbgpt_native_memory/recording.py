@@ -11,7 +11,7 @@ from dbgpt.agent.expand.react_agent import ReActAgent
 from pydantic import PrivateAttr
 
 from dbgpt_native_memory.results import QueryResult, sql_in
-from dbgpt_native_memory.tables import Table, table_in
+from dbgpt_native_memory.tables import Table, table_in, without_aliases
 from dbgpt_native_memory.workspace import Workspace
 from integrations_common.threads import threaded
 
@@ -118,8 +118,9 @@ class RecordingAgent(ReActAgent):
         return texts, clean, QueryResult.sample(sql, table, clean.observations or "")
 
     def _table_in(self, output: str) -> Table | None:
-        table = table_in(output, self._sql)
-        self._workspace.scrub.learn_columns(table)
+        if table := table_in(output, self._sql):
+            self._workspace.scrub.learn_columns(table)
+            self._workspace.scrub.learn_columns(without_aliases(table, self._sql))
         return table
 
     def _write_op_snapshot(self, step: int, *args: Any, **kwargs: Any) -> str | None:

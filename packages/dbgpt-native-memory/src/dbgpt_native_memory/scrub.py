@@ -35,10 +35,10 @@ class Scrubber:
         # A secret that was recognised late may also stand in an earlier field.
         return self._walk(clean) if len(self._secrets) > known else clean
 
-    def learn_columns(self, table: Table | None) -> None:
+    def learn_columns(self, table: Table) -> None:
         """Note the cells of columns with names such as `password`."""
-        for place, name in enumerate(table.columns if table else ()):
-            if table and _may_name_secret(name):
+        for place, name in enumerate(table.columns):
+            if _may_name_secret(name):
                 for cell in (str(row[place]) for row in table.rows if place < len(row)):
                     if cell.lower() not in ("none", "null") and _is_secret(name, cell):
                         self._learn(cell)

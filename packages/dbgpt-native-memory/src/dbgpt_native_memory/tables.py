@@ -32,7 +32,14 @@ def table_in(output: str, sql: str) -> Table | None:
             with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
                 return _from_data(load(text), sql)
     lines = text.splitlines()
-    return _from_markdown(lines) or (_from_csv(lines, sql) if sql else None)
+    return _from_markdown(lines) or _from_csv(lines, sql)
+
+
+def without_aliases(table: Table, sql: str) -> Table:
+    """Name the columns as the database does, so that `password AS p` is still a password."""
+    items = _select_list(sql)
+    names = [item.get_real_name() if isinstance(item, TokenList) else "" for item in items]
+    return Table([name or "" for name in names], table.rows)
 
 
 def _literal(node: ast.expr) -> Any:
@@ -105,20 +112,23 @@ def _is_header(row: list[Any], selected: list[str]) -> bool:
 
 def _selected(sql: str) -> list[str]:
     """Return the names that a SELECT gives its columns, or none if it does not list them."""
+    return list(map(_column_name, _select_list(sql)))
+
+
+def _select_list(sql: str) -> list[Any]:
     try:
         statements = sqlparse.parse(sql[:_SQL_CHARACTERS])
     except (SQLParseError, RecursionError):
         return []
-    names: list[str] | None = None
+    items: list[Any] | None = None
     for token in statements[0].tokens if statements else ():
-        if names is None:
-            names = [] if token.normalized == "SELECT" else None
+        if items is None:
+            items = [] if token.normalized == "SELECT" else None
         elif token.normalized == "FROM":
             break
         elif not token.is_whitespace and token.normalized not in ("DISTINCT", "ALL", ","):
-            items = token.get_identifiers() if isinstance(token, IdentifierList) else [token]
-            names += map(_column_name, items)
-    return [] if not names or "*" in names else names
+            items += token.get_identifiers() if isinstance(token, IdentifierList) else [token]
+    return [] if not items or "*" in map(_column_name, items) else items
 
 
 def _column_name(item: Any) -> str:

@@ -9,7 +9,6 @@ from dbgpt.core import Embeddings
 
 from dbgpt_native_memory import logs
 from dbgpt_native_memory.conversation import claim, folder_of
-from dbgpt_native_memory.facts import UserFacts
 from dbgpt_native_memory.journal import Journal
 from dbgpt_native_memory.rows import ConversationMemory, MessageMemory, PlansMemory, open_database
 from dbgpt_native_memory.scrub import Scrubber
@@ -18,6 +17,7 @@ from dbgpt_native_memory.tiers import Hybrid
 from dbgpt_native_memory.todos import TodoList
 from dbgpt_native_memory.vectors import BuiltInEmbeddings, StepVectors
 from integrations_common import Memory, faults
+from integrations_common.adapter import Chat
 from integrations_common.types import OnError
 
 
@@ -29,7 +29,7 @@ class Workspace:
     memory: AgentMemory
     journal: Journal
     todos: TodoList
-    facts: UserFacts | None
+    facts: Chat | None
 
     @classmethod
     def open(
@@ -44,8 +44,7 @@ class Workspace:
         name, native = context.conv_id, settings.native_memory
         folder = folder_of(settings, name)
         private_folder(settings.snapshots)
-        if user:
-            claim(folder, user.scope)
+        claim(folder, user.scope if user else None)
         scrub, database = Scrubber(), open_database(settings)
         plans = PlansMemory(database, scrub) if native else None
         guard = faults.guard if on_error == "fallback" else lambda _: nullcontext()
@@ -58,7 +57,7 @@ class Workspace:
             AgentMemory(_tiers(settings, name, embeddings) if native else None, gpts_memory=rows),
             Journal(folder),
             TodoList(name, plans, scrub),
-            UserFacts(settings, user, name) if user and native else None,
+            Chat(user, name) if user and native else None,
         )
 
 
