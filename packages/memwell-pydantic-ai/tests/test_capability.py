@@ -7,6 +7,7 @@ from pydantic_ai import (
     DeferredToolRequests,
     DeferredToolResults,
     ModelRequest,
+    ModelRetry,
     TextContent,
     Tool,
     ToolReturn,
@@ -134,6 +135,19 @@ def test_a_processor_that_trims_during_a_run_loses_no_turn_or_recall(bees, summa
     assert "My bees?" not in script.prompts[1]
     assert "I keep bees." in script.prompts[1]
     assert stored() == ["My bees?", "Done."]
+
+
+def test_an_answer_that_a_validator_rejects_is_not_stored():
+    agent = agent_with(Script("Something rude.", "Hello."))
+
+    @agent.output_validator
+    def polite(text: str) -> str:
+        if "rude" in text:
+            raise ModelRetry("Be polite.")
+        return text
+
+    agent.run_sync("Hi.", **ALICE)
+    assert stored() == ["Hi.", "Hello."]
 
 
 def test_a_failed_run_stores_nothing():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from pydantic_ai import (
@@ -41,7 +42,7 @@ def new_turns(result: AgentRunResult[Any], prompt: object) -> list[Turn]:
     """Return a run's turns. A chat UI starts a run with no prompt: its history ends in one."""
     everything, new = result.all_messages(), result.new_messages()
     before = turns_of(everything[: len(everything) - len(new)], None) if prompt is None else []
-    return [*unanswered(before), *turns_of(new, prompt)]
+    return [*unanswered(before), *turns_of(_accepted(new), prompt)]
 
 
 def with_block(messages: Sequence[ModelMessage], block: str, prompt: object) -> list[ModelMessage]:
@@ -58,6 +59,19 @@ def with_block(messages: Sequence[ModelMessage], block: str, prompt: object) -> 
             shown[place] = replace(message, parts=parts)
             return shown
     return [*shown, ModelRequest([UserPromptPart(block)])]
+
+
+def _accepted(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    """Leave out the answers that were sent back for a retry: the user never got them."""
+    return [
+        message
+        for message, following in zip_longest(messages, messages[1:])
+        if not (isinstance(message, ModelResponse) and not message.tool_calls and _retry(following))
+    ]
+
+
+def _retry(message: ModelMessage | None) -> bool:
+    return bool(message and any(part.part_kind.startswith("retry") for part in message.parts))
 
 
 def _typed(request: ModelRequest, prompt: object) -> list[UserPromptPart]:
