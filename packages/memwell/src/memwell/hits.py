@@ -9,6 +9,7 @@ from integrations_common.text import excerpt
 from integrations_common.types import Fact, Hit, Outdated, Query
 from memwell.distil.sentences import sentences
 from memwell.search.index import Match
+from memwell.search.terms import content_words
 from memwell.store import entries, mentions
 from memwell.store.database import Transaction, from_micros
 from memwell.store.entries import Stored
@@ -40,13 +41,21 @@ def hits_of(tx: Transaction, owner: str, matches: list[Match], query: Query) -> 
 
 
 def _replacement(hit: Hit, query: str) -> Fact | None:
-    """Return what holds now, if the hit is mostly outdated and the query is not after the past."""
+    """Return what holds now, if the hit was found for outdated words and the past is not meant."""
     if not hit.outdated or asks_of_the_past(query):
         return None
-    old = max(hit.outdated, key=lambda old: len(old.text))
-    if old.now is None or 2 * len(old.text) < len(hit.text):
-        return None
-    return None if any(name.lower() in query.lower() for name in _names_gone(old)) else old.now
+    for old in hit.outdated:
+        if old.now is None or any(name.lower() in query.lower() for name in _names_gone(old)):
+            continue
+        rest, asked = hit.text.replace(old.text, ""), _stems(query)
+        here, elsewhere = len(asked & _stems(old.text)), len(asked & _stems(rest))
+        if (here, len(old.text)) >= (elsewhere, len(rest)):
+            return old.now
+    return None
+
+
+def _stems(text: str) -> set[str]:
+    return {stem for _, stem in content_words(text)}
 
 
 def _read(tx: Transaction, owner: str, scores: dict[int, float], query: str) -> list[Hit]:
