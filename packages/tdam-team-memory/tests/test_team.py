@@ -44,6 +44,15 @@ def test_a_finding_is_its_agents_and_never_the_users(team):
     assert "agent: I moved to Ghent." in team.run().recall("Who moved to Ghent?")
 
 
+def test_every_result_is_one_whole_fact_of_its_agent(team):
+    results = ["Load peaks at noon. Three replicas will do.", '{"p95": 41}', "Yes."]
+    with team.run() as run:
+        for result in results * 2:
+            run.report("analyst", result)
+    facts = [(fact.text, fact.source, fact.speaker) for fact in team.memory().facts()]
+    assert facts == [(result, "agent", "analyst") for result in results]
+
+
 def test_the_same_result_adds_nothing_in_any_run(team):
     for _ in range(2):
         with team.run() as run:

@@ -32,7 +32,6 @@ from memwell.settings import Settings
 from memwell.store import entries, mentions, users
 from memwell.store.database import Database, Sqlite
 from memwell.store.users import owner_of
-from memwell.urls import connect as connect
 from memwell.views import Views
 from memwell.work.crew import Crew
 

@@ -44,7 +44,9 @@ class Intake:
                         "facts", batch.conversation_id, replace(turn, text=text), mark, found
                     )
                 else:
-                    entry = Entry("turn", batch.conversation_id, turn, mark)
+                    finding = turn.relayed and (turn.metadata or {}).get("finding") is True
+                    whole = (Mention("", 0, len(text)),) if finding else None
+                    entry = Entry("turn", batch.conversation_id, turn, mark, whole)
                 n = user.seq - len(fresh) + count + 1
                 self._insert(tx, user, n, size + count, entry, terms[text])
         return len(fresh)

@@ -13,6 +13,8 @@ from integrations_common.threads import threaded
 FINDINGS = "findings"
 """The one conversation that holds every run's findings, so that a repeat is known in any run."""
 
+# Else the engine would keep as facts only the sentences that read like facts about someone.
+_WHOLE = {"finding": True}
 _FIX = 'Pass user_id=... to TeamMemory, or call team.run({"user_id": ...}).'
 
 
@@ -127,7 +129,7 @@ class Run:
     def _capture(self, agent: str, result: str, task: str) -> None:
         if result:
             text = f"Task: {task}\nResult: {result}" if task else result
-            finding = Turn("user", text, seed(agent, text), agent, relayed=True)
+            finding = Turn("user", text, seed(agent, text), agent, metadata=_WHOLE, relayed=True)
             self._captured.append((result, finding))
             self._chat.memory.record([finding], FINDINGS)
 

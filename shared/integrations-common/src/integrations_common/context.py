@@ -96,8 +96,9 @@ class _Page:
     def _adds_nothing(self, who: str, text: str) -> bool:
         """True if it is already said, apart from a question that came with it."""
         rest = text
-        for speaker, said in sorted(self._said, key=lambda key: -len(key[1])):
-            if speaker == who and (rest == said or said.endswith((".", "!", "。"))):
+        within = (said for speaker, said in self._said if speaker == who and said in text)
+        for said in sorted(within, key=len, reverse=True):
+            if rest == said or said.endswith((".", "!", "。")):
                 rest = rest.replace(said, "")
         return rest != text and bool(_NOTHING_NEW.fullmatch(rest))
 

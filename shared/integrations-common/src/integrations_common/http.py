@@ -112,6 +112,9 @@ class JsonService(ForkAware):
             if rest:
                 yield self._decode(rest, reply.status_code)
 
+    def unexpected(self, what: str) -> BackendUnavailable:
+        return BackendUnavailable(f"{self.name} answered HTTP 2xx, but with {what}.")
+
     def detail(self, reply: Reply) -> str:
         """Return the service's own words for a failure."""
         body = reply.body if isinstance(reply.body, dict) else {}

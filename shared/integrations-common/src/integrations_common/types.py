@@ -39,7 +39,7 @@ class Turn:
     """One message. A time with no zone is UTC.
 
     `relayed` marks a turn in the user's role that an agent wrote: its facts are kept as its
-    speaker's, never as the user's.
+    speaker's, never as the user's. With `finding=True` in its metadata, all of it is one fact.
     """
 
     role: Role

@@ -9,6 +9,12 @@ from integrations_common.types import Turn
 
 _OPENING = re.compile(r"Agent (.{1,512}?) \(not the user\) said: ", re.DOTALL)
 
+TEAM_REPORT = (
+    r'I\'m "(?P<agent>[^\n]{1,512}?)" from the [^\n]{1,100}? team\. '
+    r"Reporting my completed work:\n\n"
+)
+"""The pattern of how open-multi-agent's adapter for TDAM opens an agent's result."""
+
 
 def opening(turn: Turn) -> str:
     """Return what goes in front of the turn's text: nothing, if the words are the user's."""

@@ -5,16 +5,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from integrations_common import Memory, intake
+from integrations_common.backends.credit import TEAM_REPORT
 from integrations_common.seeds import fingerprint, seed
 from integrations_common.text import text_of
 from integrations_common.types import Batch, Entry, Mention, Turn
 from memwell.server.gateway.shapes import Capture, Message
 
 # TDAM learns only from the user's slot, so open-multi-agent's adapter puts results there.
-_REPORT = re.compile(
-    r'I\'m "(?P<agent>[^\n]{1,512}?)" from the [^\n]{1,100}? team\. '
-    r"Reporting my completed work:\n\n"
-)
+_REPORT = re.compile(TEAM_REPORT)
 
 
 def store(memory: Memory, capture: Capture) -> int:

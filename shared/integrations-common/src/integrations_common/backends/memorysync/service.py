@@ -44,9 +44,6 @@ class Service(JsonService):
             raise self.unexpected("no JSON object")
         return reply
 
-    def unexpected(self, what: str) -> BackendUnavailable:
-        return BackendUnavailable(f"{self.name} answered HTTP 2xx, but with {what}.")
-
     def detail(self, reply: Reply) -> str:
         match reply.body:
             case {"detail": [*faults]}:  # each also repeats the input, which no log may hold

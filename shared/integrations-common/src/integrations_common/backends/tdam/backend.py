@@ -82,7 +82,7 @@ class Tdam(Backend):
                 raise BackendUnavailable(f"{self.name} failed to recall, with code {code}.")
             case {"context": str(context)}:
                 return Recollection(results.persona(context), hits)
-        raise self._unexpected("no context")
+        raise self._service.unexpected("no context")
 
     def flush(self, scope: Scope, timeout: float | None) -> None:
         # TDAM's messages are searchable at once. Its `/session/end` extracts nothing, and in one
@@ -112,7 +112,7 @@ class Tdam(Backend):
                     continue
                 case {"l0_recorded": int()}:
                     return
-            raise self._unexpected("no count of the messages stored")
+            raise self._service.unexpected("no count of the messages stored")
         raise Refused(
             f"{self.name} answered HTTP 200 but dropped the message. It discards text that it "
             "takes for its own markup or for noise, and all text if its clock is a day ahead."
@@ -130,11 +130,8 @@ class Tdam(Backend):
                 return ""
             case {"total": int(), "results": str(listing)} if results.is_listing(listing):
                 return listing
-        raise self._unexpected("no list of results")
+        raise self._service.unexpected("no list of results")
 
     def _post(self, path: str, body: dict[str, Any], timeout: float = REQUEST_SECONDS) -> Any:
         named = {"user_id": self._scope.user_id, **body}
         return self._service.call("POST", path, named, timeout=timeout)
-
-    def _unexpected(self, what: str) -> BackendUnavailable:
-        return BackendUnavailable(f"{self.name} answered HTTP 2xx, but with {what}.")

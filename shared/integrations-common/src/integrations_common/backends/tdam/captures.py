@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
+from integrations_common.backends.credit import TEAM_REPORT
 from integrations_common.errors import InvalidInput
 from integrations_common.limits import ID_CHARACTERS
 from integrations_common.seeds import seed
@@ -20,8 +21,8 @@ _NEVER_DISTILLED = "temp:"
 # TDAM learns only from the user's slot, so an agent's finding goes there, in the first person.
 _REPORT = 'I\'m "{}" from the agent team. Reporting my completed work:\n\n'
 _CREDIT = re.compile(
-    r'I\'m "([^\n]{1,512}?)" from the [^\n]{1,100}? team\. Reporting my completed work:\n\n'
-    r'|Finding of agent "([^\n]{1,512}?)": '  # how a memwell server gives a report back
+    TEAM_REPORT
+    + r'|Finding of agent "([^\n]{1,512}?)": '  # how a memwell server gives a report back
 )
 
 # An invisible joiner hides from TDAM's cleaning what it would delete (a leading slash, a line's
