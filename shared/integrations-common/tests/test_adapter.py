@@ -62,6 +62,7 @@ def test_a_backend_is_asked_about_a_user_only_once_there_is_one():
         ({}, {"user_id": 0}, None, Scope("0")),
         ({}, {"user_id": UUID(int=1)}, None, Scope(str(UUID(int=1)))),
         ({"user_id": "fixed", "tenant_id": "t"}, object(), None, Scope("fixed", "t")),
+        ({"tenant_id": "t"}, SimpleNamespace(user_id="a", tenant_id=None), None, Scope("a", "t")),
         ({"user_id": "fixed"}, {"user_id": "a"}, {"user_id": "b"}, Scope("a")),
         ({"user_id": "fixed"}, {"user_id": None}, {"user_id": "b"}, Scope("b")),
         ({"user_id": lambda run: run["login"]}, {"user_id": "a", "login": "b"}, None, Scope("b")),

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Protocol, TypedDict, TypeVar, Unpack
 from uuid import UUID
 
 from integrations_common import faults, limits, tools
@@ -31,7 +31,13 @@ Who = Id | Callable[[Any], Id | None] | None
 
 NOT_STORED = "That was not stored: memory failed or refused it."
 
-_ABSENT = object()
+
+class _HasRole(Protocol):
+    @property
+    def role(self) -> str: ...
+
+
+_Said = TypeVar("_Said", bound=_HasRole)
 
 
 class Options(TypedDict, total=False):
@@ -51,8 +57,9 @@ class Adapter:
     """Checked settings. It keeps nothing of any run, so one serves all users and threads.
 
     A run's user is the `user_id` attribute or key of its context. A fixed `user_id` serves the
-    runs whose context has no such field, and a function replaces that look-up. So for `tenant_id`.
-    Where a framework has a second place that can name them, pass it as `also`.
+    runs whose context has no such field, and a function replaces that look-up. So for `tenant_id`,
+    where a field that is None counts as none. Where a framework has a second place that can name
+    them, pass it as `also`.
 
     Args:
         backend: A URL or a `Backend`, as for `Memory`.
@@ -97,6 +104,8 @@ class Adapter:
                 f"This run has no user_id, so its memories would belong to nobody. {self._fix}"
             )
         tenant = _chosen("tenant_id", self._tenant, context, also)
+        if tenant is None and not callable(self._tenant):
+            tenant = _plain(self._tenant)  # or a field left at None would join two tenants' users
         return Memory(user, self.backend, tenant_id=tenant, **self._options)
 
     def chat(
@@ -202,7 +211,7 @@ TOOL_TURN = Turn("tool", "")
 """Stands for a tool's result in a list of turns. It is blank, and so is never stored."""
 
 
-def latest_exchange(turns: Sequence[Turn]) -> Sequence[Turn]:
+def latest_exchange(turns: Sequence[_Said]) -> Sequence[_Said]:
     """Return the user's latest turns and all that follows them: what a whole history adds."""
     end = len(turns)
     while end and turns[end - 1].role != "user":
@@ -210,7 +219,7 @@ def latest_exchange(turns: Sequence[Turn]) -> Sequence[Turn]:
     return turns[end - len(unanswered(turns[:end])) :]
 
 
-def unanswered(turns: Sequence[Turn]) -> Sequence[Turn]:
+def unanswered(turns: Sequence[_Said]) -> Sequence[_Said]:
     """Return the turns at the end that neither the model nor a tool has followed."""
     start = len(turns)
     while start and turns[start - 1].role in ("user", "system"):
