@@ -6,9 +6,10 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     PIIMiddleware,
     SummarizationMiddleware,
+    after_model,
 )
 from langchain_core.language_models.fake_chat_models import FakeListChatModel
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from scripted import Script, Scripted, calling, weather
@@ -102,6 +103,25 @@ def test_what_other_middleware_masks_is_stored_masked():
     mask = PIIMiddleware("email", apply_to_output=True)
     agent_with(mask).invoke({"messages": "I am a@example.com"}, **ALICE)
     assert stored() == ["I am [REDACTED_EMAIL]", "Write to [REDACTED_EMAIL]"]
+
+
+def test_a_second_question_within_a_run_does_not_displace_the_first():
+    @after_model(can_jump_to=["model"])
+    def clarify(state, runtime):
+        if state["messages"][-1].text == "Where?":
+            return {"messages": [HumanMessage("In Oban.")], "jump_to": "model"}
+        return None
+
+    Script("Where?", "Drizzle.")
+    before_memory = [HumanMessage("Hi."), AIMessage("Hello.")]
+    agent_with(clarify).invoke({"messages": [*before_memory, HumanMessage("Rain?")]}, **ALICE)
+    assert stored() == ["Rain?", "Where?", "In Oban.", "Drizzle."]
+
+
+def test_a_chat_message_in_the_users_role_is_stored():
+    Script("Hello.")
+    agent_with().invoke({"messages": [ChatMessage("Hi.", role="user")]}, **ALICE)
+    assert stored() == ["Hi.", "Hello."]
 
 
 def test_a_message_edited_under_its_id_is_stored():

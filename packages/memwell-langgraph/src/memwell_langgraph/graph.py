@@ -1,13 +1,14 @@
 """Recall, recording and tools for the nodes of a graph."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Unpack
 
 from cachetools import TTLCache
 from langchain_core.messages import (
     AIMessage,
     BaseMessage,
+    ChatMessage,
     HumanMessage,
     MessageLikeRepresentation,
     SystemMessage,
@@ -22,8 +23,10 @@ from integrations_common import Backend, Turn
 from integrations_common.adapter import TOOL_TURN, Adapter, Chat, Options, latest_exchange, turn_of
 from integrations_common.threads import threaded
 from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION
+from integrations_common.types import Role
 
 _FIX = 'Pass context={"user_id": ...} to invoke(), or give the memory a fixed user_id.'
+_CHAT_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
 
 
 class GraphMemory:
@@ -56,23 +59,29 @@ class GraphMemory:
     def recall(self, messages: Iterable[MessageLikeRepresentation]) -> list[BaseMessage]:
         """Return a copy of `messages` for the model, with memories in its system message."""
         prompt = convert_to_messages(messages)
-        seen = _turns(prompt)
-        chat = self._chat()
-        if key := _key(chat, seen):
+        chat, seen = self._chat(), _said(prompt)
+        question = next((each for each in reversed(seen) if each.role == "user"), None)
+        if question and question.message.id:
             with self._lock:
-                chat = self._chats.setdefault(key, chat)
-        return _with_block(prompt, chat.recall(seen))
+                chat = self._chats.setdefault(_key(chat, question), chat)
+        return _with_block(prompt, chat.recall(_turns(seen)))
 
     def record(self, state: Any) -> None:
         """Store the latest exchange in the state's `messages`. Use it as the graph's last node."""
-        chat, turns = self._chat(), _exchange(state)
+        chat, said = self._chat(), _in_state(state)
+        start = len(said) - len(latest_exchange(said))
+        # A run can hold several exchanges. An earlier one is new if its recall is still waiting.
         with self._lock:
-            self._chats.pop(_key(chat, turns), None)
-        chat.record(turns)
+            for place in (n for n in reversed(range(len(said))) if said[n].role == "user"):
+                if self._chats.pop(_key(chat, said[place]), None):
+                    start -= len(latest_exchange(said[:start])) if place < start else 0
+                elif place < start:
+                    break
+        chat.record(_turns(said[start:]))
 
     def record_so_far(self, state: Any) -> None:
         """Store what a run has said until now, and keep its recall for the next model call."""
-        self._chat().record(_exchange(state))
+        self._chat().record(_turns(latest_exchange(_in_state(state))))
 
     arecall = threaded(recall)
     arecord = threaded(record)
@@ -85,27 +94,39 @@ class GraphMemory:
         )
 
 
-def _key(chat: Chat, turns: Sequence[Turn]) -> object:
-    asked = next((turn.id for turn in reversed(turns) if turn.role == "user"), None)
-    return asked and (chat.memory.scope, chat.conversation_id, asked)
+class _Said(NamedTuple):
+    """A message whose text has not been read: most of a long thread never needs to be."""
+
+    role: Role
+    message: BaseMessage
 
 
-def _exchange(state: Any) -> Sequence[Turn]:
+def _key(chat: Chat, question: _Said) -> object:
+    return chat.memory.scope, chat.conversation_id, question.message.id
+
+
+def _in_state(state: Any) -> list[_Said]:
     messages = state["messages"] if isinstance(state, Mapping) else state.messages
-    return latest_exchange(_turns(convert_to_messages(messages)))
+    return _said(convert_to_messages(messages))
 
 
-def _turns(messages: Iterable[BaseMessage]) -> list[Turn]:
-    turns = []
-    for message in messages:
+def _said(messages: Iterable[BaseMessage]) -> list[_Said]:
+    return [_Said(role, message) for message in messages if (role := _role(message))]
+
+
+def _role(message: BaseMessage) -> Role | None:
+    if isinstance(message, HumanMessage):
         # LangChain marks its summaries and notices, which no person typed, with `lc_source`.
-        if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
-            turns.append(turn_of("user", message.content, message.id))
-        elif isinstance(message, AIMessage):
-            turns.append(turn_of("assistant", message.content, message.id))
-        elif isinstance(message, ToolMessage):
-            turns.append(TOOL_TURN)
-    return turns
+        return None if "lc_source" in message.additional_kwargs else "user"
+    if isinstance(message, AIMessage):
+        return "assistant"
+    if isinstance(message, ChatMessage):
+        return _CHAT_ROLES.get(message.role)
+    return "tool" if isinstance(message, ToolMessage) else None
+
+
+def _turns(said: Iterable[_Said]) -> list[Turn]:
+    return [TOOL_TURN if role == "tool" else turn_of(role, m.content, m.id) for role, m in said]
 
 
 def _with_block(messages: list[BaseMessage], block: str) -> list[BaseMessage]:
