@@ -86,9 +86,10 @@ class SiftedMemory(Memory):
         self._sieve.erase()
         super().erase()
 
-    arecord = threaded(record)
-    aflush = threaded(flush)
-    aerase = threaded(erase)
+    # The inherited twins would call `Memory`'s own methods.
+    arecord: Any = threaded(record)
+    aflush: Any = threaded(flush)
+    aerase: Any = threaded(erase)
 
     def _pass_on(self) -> None:
         for fact in self._sieve.facts(include_superseded=True):
