@@ -103,9 +103,13 @@ class _Handler(BaseHTTPRequestHandler):
             stand_in.requests.append(body)
             stand_in.keys.append(self.headers.get("Authorization"))
             status, reply = routes[self.path](body)
-        content = json.dumps(reply).encode()
+        content, kind = json.dumps(reply).encode(), "application/json"
+        if body.get("stream") and "choices" in reply:
+            deltas = [{"index": 0, "delta": c["message"]} for c in reply["choices"]]
+            chunk = json.dumps({**reply, "object": "chat.completion.chunk", "choices": deltas})
+            content, kind = f"data: {chunk}\n\ndata: [DONE]\n\n".encode(), "text/event-stream"
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

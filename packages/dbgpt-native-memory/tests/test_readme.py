@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dbgpt.agent import AgentContext, LLMConfig
 from dbgpt.agent.resource import ToolPack
+from dbgpt.model import proxy
 from scripted import Scripted, answer, call, echo, files_with, table, todos
 
 from dbgpt_native_memory import Todo
@@ -12,11 +13,12 @@ README = (Path(__file__).parents[1] / "README.md").read_text()
 FIRST, ERASING, SERVER = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
 
 
-def test_the_first_example_runs_and_the_second_erases_it(capsys, root):
+def test_the_first_example_runs_and_the_second_erases_it(capsys, root, monkeypatch):
     llm = Scripted(
         call("sql_query", sql="SELECT * FROM totals"), answer("Zamora."), answer("Lamps.")
     )
-    exec(FIRST, {"llm": llm})
+    monkeypatch.setitem(vars(proxy), "OpenAILLMClient", lambda **_: llm)
+    exec(FIRST, {})
     assert capsys.readouterr().out == "Zamora.\n[['Zamora', 175], ['Lugo', 820]]\nLamps.\n"
     exec(ERASING, {})
     assert not files_with(root, "Zamora")

@@ -49,6 +49,7 @@ class Engine(Backend):
         self.remote = not isinstance(db, Sqlite)
         # A file's outbox lies beside it, and is still its own after both are moved.
         self.destination = seed(db.name) if self.remote else "sqlite"
+        self._outbox = Path(f"{db.path}-outbox") if isinstance(db, Sqlite) else None
         self._models = Models(settings)
         self._views = Views()
         self._layers = Layers(db, self._views)
@@ -136,9 +137,7 @@ class Engine(Backend):
         return health.report(self.db, self._models)
 
     def outbox_file(self) -> Path:
-        if isinstance(self.db, Sqlite):
-            return self.db.path.with_name(f"{self.db.path.name}-outbox")
-        return super().outbox_file()
+        return self._outbox or super().outbox_file()
 
     def close(self) -> None:
         self._crew.stop()
