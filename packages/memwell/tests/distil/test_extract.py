@@ -40,6 +40,7 @@ def test_a_lasting_statement_is_kept_whole(text):
         "",
         "thanks!",
         "Any tips?",
+        "Yep, Rosalind!",
         "Do I like jazz?",
         "If I had a boat I would live in Split.",
         "Which table holds revenue?",

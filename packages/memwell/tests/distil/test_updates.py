@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 from distil_helpers import claim
 
@@ -34,6 +36,7 @@ def test_a_new_value_ends_the_old(older, newer):
         ("I speak Finnish.", "I also speak Polish."),
         ("I drink rooibos tea.", "I drink oat milk."),
         ("I live in Porto.", "I work in Porto."),
+        ("I live in Austin.", "I live in Texas."),
         ("I live in Porto.", "My brother moved to Ghent."),
         ("I live in Porto.", "I plan to move to Ghent."),
         ("My work laptop is a Dell.", "My gaming laptop is a Razer."),
@@ -52,6 +55,8 @@ def test_facts_that_can_both_hold_both_stay(older, newer):
         ("I live in Porto.", "As I said, I'm based in Porto."),
         ("I'm allergic to peanuts.", "I have a peanut allergy."),
         ("I have two cats.", "I have 2 cats."),
+        ("I don't have kids.", "I have no children."),
+        ("My brother is called Ravi.", "Ravi is my brother."),
         ("我住在苏州。", "我住在苏州"),
     ],
 )
@@ -73,6 +78,13 @@ def test_a_restatement_is_the_same_fact(older, newer):
         ("I take vitamin A daily.", "I take vitamin D daily."),
         ("The tape is on shelf A.", "The tape is on shelf I."),
         ("I have a dog.", "I am a dog."),
+        ("Tom owes me.", "I owe Tom."),
+        ("Tom is my boss.", "I'm Tom's boss."),
+        ("Tom pays Ann.", "Tom is paid by Ann."),
+        ("I like dogs.", "I like my dogs."),
+        ("I have a house boat.", "I have a boat house."),
+        ("I don't eat very spicy food.", "I don't eat spicy food."),
+        ("我喜欢他。", "他喜欢我。"),
         ("My key is in the box.", "My key is on the box."),
         ("I drink tea. " * 60 + "I sail.", "I drink tea. " * 60 + "I row."),
     ],
@@ -107,6 +119,13 @@ def test_a_few_candidates_are_found_among_thousands_in_either_order():
             candidates.add(key, traits)
         assert 0 in candidates.near(second)
         assert len(candidates.near(crowd[0])) < 20
+
+
+@pytest.mark.parametrize("news", ["I moved to {}.", "I live in {}.", "I live in {} now."])
+def test_a_new_home_ends_the_old_whatever_the_places(news):
+    places = ["Porto", "Ghent", "Osaka", "Lima", "Nairobi", "New York"]
+    found = {relation(f"I live in {a}.", news.format(b)) for a, b in permutations(places, 2)}
+    assert found == {Relation.ENDS}
 
 
 def test_an_empty_index_offers_nothing():

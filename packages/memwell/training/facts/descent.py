@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from memwell.distil.grams import BUCKETS, Grams
+from memwell.distil.grams import BUCKETS, SHARING, Grams
 from memwell.distil.networks import HEAD_STARTS, Weights, chances
 from memwell.models.minilm import Floats
 
@@ -35,7 +35,8 @@ def train(grams: list[Grams], meanings: Floats, targets: Floats, seed: int = 0) 
         "output_bias": np.zeros(outputs, np.float32),
     }
     moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in dense.items()}
-    table, squares = np.zeros((BUCKETS, WIDTH), np.float32), np.full(BUCKETS, 1e-3, np.float32)
+    table = np.zeros((BUCKETS >> SHARING, WIDTH), np.float32)
+    squares = np.full(len(table), 1e-3, np.float32)
     sizes = np.diff(HEAD_STARTS, append=outputs)
     totals = np.repeat(np.add.reduceat(targets, HEAD_STARTS, axis=1), sizes, axis=1)
     targets = (1 - SMOOTHING) * targets + SMOOTHING * totals / np.repeat(sizes, sizes).astype("f")
@@ -45,7 +46,8 @@ def train(grams: list[Grams], meanings: Floats, targets: Floats, seed: int = 0) 
         for batch in np.array_split(random.permutation(len(grams)), len(grams) // BATCH)
     ]
     for step, batch in enumerate(batches):
-        used, columns = np.unique(np.concatenate([grams[i][0] for i in batch]), return_inverse=True)
+        buckets = np.concatenate([grams[i][0] for i in batch]) >> SHARING
+        used, columns = np.unique(buckets, return_inverse=True)
         values = np.concatenate([grams[i][1] for i in batch])
         ends = np.cumsum([0, *(len(grams[i][0]) for i in batch)])
         counts = sparse.csr_matrix((values * mask(len(values), DROP_GRAM), columns, ends))

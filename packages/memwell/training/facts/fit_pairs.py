@@ -1,4 +1,4 @@
-"""Fitting the trees that tell whether a newer fact ends an older one."""
+"""Fitting the models that tell whether a newer fact ends an older one."""
 
 import random
 from collections import defaultdict
@@ -6,22 +6,33 @@ from collections.abc import Iterator
 from itertools import permutations
 
 import numpy as np
-from fit_sentences import PAIRS, SENTENCES, STATEMENTS, Tokens, fit, inputs
+from fit_sentences import Tokens, fit, inputs
+from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier
-from tables import HERE, rows
+from sklearn.linear_model import LogisticRegression
+from tables import HERE, PAIRS, SENTENCES, STATEMENTS, rows
 
-from memwell.distil.evidence import Profile, evidence, profile, shared_topic, things
+from memwell.distil.evidence import (
+    WORD_BITS,
+    Profile,
+    evidence,
+    exchanged,
+    profile,
+    shared_topic,
+    things,
+)
+from memwell.distil.languages import Hashes
 from memwell.distil.networks import CATEGORIES, TREE_DEPTH, Weights, judge
 from memwell.distil.outline import outline
 from memwell.distil.safeguards import may_end
 from memwell.distil.traits import pack
 from memwell.distil.words import wording
-from memwell.models.minilm import unit
+from memwell.models.minilm import Floats, unit
 
 Example = tuple[str, str, bool, float]
 """Older, newer, whether it ends, and the example's weight."""
 
-FOLDS, TREES, RATE = 4, 300, 0.045
+FOLDS, TREES, RATE, WORD_SCALE = 3, 300, 0.05, 0.5
 STORIES = rows(HERE / "stories.tsv")
 LASTING = [text for label, _, text in SENTENCES if label in CATEGORIES]
 # Two states of these can be one fact in other words, or hold together.
@@ -115,14 +126,38 @@ def _share_a_thing(old: Profile, new: Profile) -> bool:
 
 
 def written() -> list[Example]:
-    return [(old, new, relation == "ends", 1) for relation, _, old, new in PAIRS]
+    return [
+        (old, new, relation == "ends", 0.3 if relation == "same" else 1)
+        for relation, _, old, new in PAIRS
+    ]
 
 
 def fit_pairs(profiles: dict[str, Profile], examples: list[Example]) -> Weights:
-    """Fit boosted trees, and lay all their nodes out in flat arrays."""
     usable = [each for each in examples if may_end(profiles[each[0]], profiles[each[1]])]
-    olds, news, ends, weights = zip(*usable, strict=True)
-    table = np.stack([evidence(profiles[a], profiles[b]) for a, b in zip(olds, news, strict=True)])
+    _, _, ends, weights = map(np.array, zip(*usable, strict=True))
+    pairs = [(profiles[old], profiles[new]) for old, new, _, _ in usable]
+    table = np.stack([evidence(*pair) for pair in pairs])
+    words = [exchanged(*pair) for pair in pairs]
+    return {**fit_trees(table, ends, weights), **fit_linear(table, words, ends, weights)}
+
+
+def fit_linear(table: Floats, words: list[Hashes], ends: Floats, weights: Floats) -> Weights:
+    starts = np.cumsum([0, *map(len, words)])
+    values = np.full(starts[-1], WORD_SCALE)
+    shape = len(words), 1 << WORD_BITS
+    counts = sparse.csr_matrix((values, np.concatenate(words), starts), shape)
+    model = LogisticRegression(solver="liblinear", random_state=0)
+    model.fit(sparse.hstack([table, counts]), ends, weights)
+    slopes, by_word = np.split(model.coef_[0], [table.shape[1]])
+    return {
+        "pair_slopes": slopes.astype(np.float32),
+        "pair_words": (WORD_SCALE * by_word).astype(np.float16),
+        "pair_bias": np.array(model.intercept_[0]),
+    }
+
+
+def fit_trees(table: Floats, ends: Floats, weights: Floats) -> Weights:
+    """Fit boosted trees, and lay all their nodes out in flat arrays."""
     booster = GradientBoostingClassifier(
         n_estimators=TREES,
         learning_rate=RATE,

@@ -6,19 +6,40 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
+import numpy.typing as npt
 from descent import train
-from tables import HERE, rows
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from tables import HERE, PAIRS, SENTENCES, STATEMENTS, rows
 
-from memwell.distil.grams import Grams, grams
+from memwell.distil.grams import BUCKETS, Grams, grams
 from memwell.distil.networks import CATEGORIES, FORMS, FRAMES, Weights, meaning
 from memwell.distil.words import wording
 from memwell.models.minilm import Floats, MiniLM
 
 Tokens = Callable[[str], Floats]
 
-SENTENCES = rows(*sorted(HERE.parent.glob("sentences/*.tsv")))
-STATEMENTS = rows(HERE / "topics.tsv")
-PAIRS = rows(HERE / "pairs.tsv")
+LINEAR_SHARE = 0.3
+NAMES = [
+    "Ada",
+    "Ben",
+    "Carla",
+    "Dev",
+    "Elena",
+    "Femi",
+    "Greg",
+    "Hana",
+    "Ivan",
+    "Jo",
+    "Kim",
+    "Luis",
+    "Maria",
+    "Nate",
+    "Omar",
+    "Pat",
+    "Sam",
+    "Tina",
+]
 TOPICS = sorted({topic for row in STATEMENTS for topic in row[0].split("+")})
 OUTPUTS = [
     *(("lasting", name) for name in ("no", "yes")),
@@ -40,6 +61,8 @@ def labels() -> Iterator[tuple[str, str, str, float]]:
             yield text, "frame", "plain", 0.05 if label == "request" else 0.3
     for text, lasts in run_together():
         yield text, "lasting", "yes" if lasts else "no", 0.15 if lasts else 0.3
+    for text in addressed():
+        yield text, "lasting", "no", 0.5
     for frame, _, text in rows(HERE / "frames.tsv"):
         yield text, "frame", frame, 1.5
         yield text, "lasting", "no", 0.5
@@ -65,6 +88,14 @@ def run_together() -> Iterator[tuple[str, bool]]:
             yield text.rstrip(".。") + joint + chance.choice(asks[language]), label in CATEGORIES
 
 
+def addressed() -> Iterator[str]:
+    """Yield small talk with a name in it, since names otherwise come mostly with facts."""
+    chance = random.Random(0)
+    for label, language, text in SENTENCES:
+        if label == "chatter" and language == "en" and text[-1] in ".!":
+            yield f"{text[:-1]}, {chance.choice(NAMES)}{text[-1]}"
+
+
 @cache
 def inputs(tokens: Tokens, text: str) -> tuple[Grams, Floats | None]:
     words = wording(text)
@@ -80,5 +111,28 @@ def fit(tokens: Tokens, unseen: frozenset[str] = frozenset()) -> Weights:
     found = [inputs(tokens, text) for text in targets]
     nothing = np.zeros(2 * MiniLM.dimensions, np.float32)
     meanings = np.stack([nothing if sense is None else sense for _, sense in found])
-    weights = train([each for each, _ in found], meanings, np.stack(list(targets.values())))
-    return {**weights, "topics": np.array(TOPICS)}
+    spellings, wanted = [each for each, _ in found], np.stack(list(targets.values()))
+    return {
+        **train(spellings, meanings, wanted),
+        **fit_linear(spellings, wanted[:, 1] > 0, wanted[:, :2].sum(axis=1)),
+        "topics": np.array(TOPICS),
+    }
+
+
+def fit_linear(spellings: list[Grams], lasts: npt.NDArray[np.bool_], weights: Floats) -> Weights:
+    """Fit a logistic regression that leans on the n-grams which favour one class."""
+    buckets, values = map(np.concatenate, zip(*spellings, strict=True))
+    ends = np.cumsum([0, *(len(each) for each, _ in spellings)])
+    table = sparse.csr_matrix((values, buckets, ends), (len(spellings), BUCKETS))
+    table.sum_duplicates()
+    yes, no = ((table[side].getnnz(axis=0) + 1) / side.sum() for side in (lasts, ~lasts))
+    scale = np.abs(np.log(yes / no)) ** 0.5 + 0.3
+    model = LogisticRegression(C=10, solver="liblinear", dual=True, max_iter=500, random_state=0)
+    model.fit(table @ sparse.diags(scale), lasts, weights)
+    slopes = LINEAR_SHARE * model.coef_[0] * scale
+    unit = np.abs(slopes).max() / 32767
+    return {
+        "linear": np.rint(slopes / unit).astype(np.int16),
+        "linear_unit": np.array(unit),
+        "linear_bias": np.array(LINEAR_SHARE * model.intercept_[0]),
+    }

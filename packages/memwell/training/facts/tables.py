@@ -8,3 +8,8 @@ HERE = Path(__file__).parent
 def rows(*paths: Path) -> list[list[str]]:
     lines = (line for path in paths for line in path.read_text("utf-8-sig").splitlines())
     return [line.split("\t") for line in lines if line.strip()]
+
+
+SENTENCES = rows(*sorted(HERE.parent.glob("sentences/*.tsv")))
+STATEMENTS = rows(HERE / "topics.tsv")
+PAIRS = rows(*sorted(HERE.glob("pairs/*.tsv")))

@@ -7,6 +7,8 @@ from memwell.distil.sentences import Span, trimmed
 from memwell.distil.words import LONGEST, wording
 
 _JOINT = re.compile(r"[,;]?\s(?:and|und|et|y|e|en|и)\s|[,;]\s|[，；](?=我)")
+_COMMA = re.compile(r",\s|[，、]")
+_QUOTE = re.compile('["“„«「]')
 # What follows these depends on them: "when I ask for code, I mean Python".
 _SUBORDINATE = frozenset(["if", "ask", "text", "you"])
 _LEANING = frozenset(["it", "that", "there", "this", "them", "him", "her", "one"])
@@ -21,6 +23,17 @@ def clauses(text: str, start: int, end: int) -> list[Span]:
                 spans.append(trimmed(text, start, joint.start()))
                 start = joint.end()
     return [*spans, trimmed(text, start, end)]
+
+
+def preamble(text: str, start: int, end: int) -> Span | None:
+    """Return what comes before the first comma, unless it is a condition or a quotation."""
+    comma = _COMMA.search(text, start + 1, min(end, start + LONGEST))
+    if not comma or _QUOTE.search(text, start, end):
+        return None
+    before = wording(text[start : comma.start()])
+    if len(before.words) < 2 or before.cues & _SUBORDINATE:
+        return None
+    return trimmed(text, start, comma.start())
 
 
 def _stand_apart(left: str, joint: str, right: str) -> bool:

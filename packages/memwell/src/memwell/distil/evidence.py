@@ -1,16 +1,22 @@
-"""What the trees are told about two facts."""
+"""What the fitted models are told about two facts."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from memwell.distil.grams import hashed
+from memwell.distil.languages import Hashes
 from memwell.distil.outline import Outline, outline
+from memwell.distil.terms import terms
 from memwell.distil.traits import Traits, unpack, vector_of
 from memwell.distil.words import LONGEST, Wording, wording
 from memwell.models.minilm import Floats
 
 CHANGE_CUES = frozenset(["now", "onward", "change", "stop", "new", "again"])
 
+WORD_BITS = 16
+
+_SAME_TOPIC = 0.1
 _CUES = (
     *sorted(CHANGE_CUES),
     "start",
@@ -22,6 +28,10 @@ _CUES = (
     "death",
     "event",
     "=favourite",
+    "you",
+    "they",
+    "habit",
+    "filler",
 )
 _CONCEPTS = frozenset(["live", "work", "like", "dislike", "use", "favourite", "hav", "has"])
 
@@ -31,6 +41,7 @@ class Profile(NamedTuple):
 
     wording: Wording
     outline: Outline
+    terms: list[str]
     traits: Traits
     vector: Floats
     is_long: bool
@@ -43,6 +54,7 @@ def profile(text: str, traits: bytes) -> Profile:
     words = wording(text)
     parts, stored = outline(words), unpack(traits)
     own = (
+        stored.lasting,
         *stored.forms,
         max(stored.topics.values()),
         *(cue in parts.cues for cue in _CUES),
@@ -53,7 +65,8 @@ def profile(text: str, traits: bytes) -> Profile:
         size(parts),
         "i" in parts.cues,
     )
-    return Profile(words, parts, stored, vector_of(traits), len(text) > LONGEST, own)
+    is_long = len(text) > LONGEST
+    return Profile(words, parts, terms(words.words), stored, vector_of(traits), is_long, own)
 
 
 def size(parts: Outline) -> float:
@@ -67,6 +80,26 @@ def shared_topic(older: Profile, newer: Profile) -> float:
 
 def is_negative(parts: Outline) -> bool:
     return bool(parts.cues & {"not", "stop"}) != ("=dislike" in parts.cues)
+
+
+def has_grounds(older: Profile, newer: Profile) -> bool:
+    """Whether the newer announces a change, or gives another value in the same mould."""
+    old, new = older.outline, newer.outline
+    same_mould = old.stems[:1] == new.stems[:1] or old.subject.intersection(new.stems)
+    alike = same_mould or (old.numbers and new.numbers) or shared_topic(older, newer) > _SAME_TOPIC
+    return bool(alike) or announces(old, new)
+
+
+def announces(old: Outline, new: Outline) -> bool:
+    return bool(new.cues & CHANGE_CUES) or is_negative(old) != is_negative(new)
+
+
+def exchanged(older: Profile, newer: Profile) -> Hashes:
+    """Return a bucket for each word that stays, goes or comes."""
+    old, new = ({word.text[:6] for word in each.wording.words} for each in (older, newer))
+    marked = ((old & new, "="), (old - new, "-"), (new - old, "+"))
+    names = {mark + word for words, mark in marked for word in words}
+    return hashed(names) >> np.uint32(32 - WORD_BITS)
 
 
 def evidence(older: Profile, newer: Profile) -> Floats:
@@ -85,6 +118,7 @@ def evidence(older: Profile, newer: Profile) -> Floats:
         likeness * english,
         likeness * (not english),
         english,
+        has_grounds(older, newer),
         topic,
         topic**0.5,
         single,

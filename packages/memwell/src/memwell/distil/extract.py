@@ -3,19 +3,25 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memwell.distil.clauses import clauses
+from memwell.distil.clauses import clauses, preamble
 from memwell.distil.judged import Judged
+from memwell.distil.languages import UNKNOWN
 from memwell.distil.networks import CATEGORIES
 from memwell.distil.quotations import unquoted
 from memwell.distil.sentences import Span, sentences, trimmed
 from memwell.models.reading import Reading
 
 # The chance of lasting that a sentence needs. It is higher where mistakes are likelier.
-_LASTING = 0.38
-_IMPERSONAL = 0.5  # English that names nobody; other languages may drop their "I"
-_CLAUSE = 0.7  # one clause of a sentence whose others do not last
-_DOUBTFUL = 0.86  # names nobody, and is a question or part of a document
+_LASTING = 0.42
+_FOREIGN = 0.36  # languages that the model does not read
+_AMID = 0.48  # one of several sentences: chat is mostly remarks
+_IMPERSONAL = 0.58  # English that names nobody; other languages may drop their "I"
+_UPDATE = 0.3  # says that something changed: to miss it would leave a false fact current
+_CLAUSE = 0.6  # a clause whose neighbours do not last, or a remark that names nobody
+_DOUBTFUL = 0.86  # names nobody, and is a question or part of a document; or in an unknown script
 
+_SCRAP = 4
+"""Words and marks that are too few to tell a language by."""
 _FRAMING = 0.7
 _DOCUMENT = 300
 """Characters from which a turn that says little of its speaker is taken for a pasted text."""
@@ -80,11 +86,8 @@ def _is_fenced_off(text: str, frame: Judged) -> bool:
 
 
 def _lasting_parts(sentence: Judged, is_document: bool) -> list[Judged]:
-    if not sentence.is_personal:
-        is_doubtful = is_document or sentence.text.endswith(("?", "？"))
-        needed = _IMPERSONAL if sentence.wording.language == "en" else _LASTING
-        return [sentence] if sentence.lasts(_DOUBTFUL if is_doubtful else needed) else []
-    spans = clauses(sentence.reading.text, sentence.start, sentence.end)
+    text = sentence.reading.text
+    spans = clauses(text, sentence.start, sentence.end) if sentence.is_personal else []
     if len(spans) > 1:
         parts = [Judged(sentence.reading, *span) for span in spans]
         kept = [part for part in parts if part.lasts(_LASTING)]
@@ -92,4 +95,26 @@ def _lasting_parts(sentence: Judged, is_document: bool) -> list[Judged]:
         stand_alone = all(part.is_personal and part.lasts(_CLAUSE) for part in kept)
         if len(kept) == len(parts) or (kept and stand_alone):
             return kept
-    return [sentence] if sentence.lasts(_LASTING) else []
+    if sentence.lasts(_needed(sentence, is_document)):
+        return [sentence]
+    # Without the model, the words of a request drown those of the fact that leads up to it.
+    if sentence.wording.language not in ("en", UNKNOWN) and not is_document:
+        span = preamble(text, sentence.start, sentence.end)
+        if span and (part := Judged(sentence.reading, *span)).lasts(_CLAUSE):
+            return [part]
+    return []
+
+
+def _needed(sentence: Judged, is_document: bool) -> float:
+    language, cues = sentence.wording.language, sentence.wording.cues
+    is_doubtful = is_document or sentence.text.endswith(("?", "？"))
+    if language == UNKNOWN or (is_doubtful and not sentence.is_personal):
+        return _DOUBTFUL
+    if language != "en":
+        is_scrap = not cues and len(sentence.wording.words) <= _SCRAP
+        return _CLAUSE if is_scrap else _FOREIGN
+    if not sentence.is_whole:
+        return _AMID if sentence.is_personal else _CLAUSE
+    if cues & {"change", "stop"} and not is_doubtful:
+        return _UPDATE
+    return _LASTING if sentence.is_personal else _IMPERSONAL

@@ -10,8 +10,8 @@ from memwell.distil.words import LONGEST, wording
 from memwell.models.minilm import WINDOW, Floats, unit
 from memwell.models.reading import Reading
 
-_PROMISING = 0.22
-"""The chance of lasting, at a glance, that is worth a pass through the model."""
+_SWING = 0.2
+"""How far short a glance may fall and still be worth a pass through the model."""
 _STEADY = 13
 """Tokens from which a sentence means much the same amid others as it does alone."""
 _SHARED = 20_000
@@ -24,6 +24,7 @@ class Judged:
         self.text = reading.text[start : min(end, start + 2 * LONGEST)]
         self.wording = wording(self.text)
         self.is_personal = bool(self.wording.cues & SPEAKER) or "onward" in self.wording.cues
+        self.is_whole = end - start >= len(reading.text) - 2
         self._grams = grams(self.wording)
         self.glance = judge(fitted(), self._grams, None)
         # Not `cached_property`: in Python 3.11 all instances share its lock, across a fork too.
@@ -38,8 +39,8 @@ class Judged:
 
     def lasts(self, needed: float) -> bool:
         # Search reads the whole turn anyway, so that pass is free.
-        is_whole = self.end - self.start >= len(self.reading.text) - 2
-        return (is_whole or self.glance.lasting > _PROMISING) and self.judgement().lasting > needed
+        is_promising = self.is_whole or self.glance.lasting > needed - _SWING
+        return is_promising and self.judgement().lasting > needed
 
     def traits(self) -> bytes:
         vector = unit(self._read().mean(axis=0))

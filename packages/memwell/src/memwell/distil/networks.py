@@ -1,8 +1,9 @@
-"""The two fitted models: a small network judges a sentence, and boosted trees a pair of facts.
+"""The fitted models: a small network judges a sentence, and boosted trees a pair of facts.
 
-`training/facts/fit.py` makes their weights.
+Each is averaged with a linear model. `training/facts/fit.py` makes their weights.
 """
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from memwell.distil.grams import Grams
+from memwell.distil.grams import SHARING, Grams
+from memwell.distil.languages import Hashes
 from memwell.models.minilm import Floats, unit
 
 Weights = Mapping[str, npt.NDArray[Any]]
@@ -23,6 +25,9 @@ HEAD_STARTS = np.cumsum([0, 2, len(CATEGORIES), len(FRAMES), len(FORMS)])
 """Where each group of outputs starts, in the order of `Judgement`. Topics take the rest."""
 
 TREE_DEPTH = 5
+
+_STARTS = HEAD_STARTS.tolist()
+_NETWORK_SHARE = 0.7
 
 
 class Judgement(NamedTuple):
@@ -65,14 +70,18 @@ def _heads(outputs: int) -> npt.NDArray[np.intp]:
 def judge(weights: Weights, grams: Grams, sense: Floats | None) -> Judgement:
     """Judge a sentence by its n-grams and, if it is given, by its `meaning`."""
     buckets, values = grams
-    spelling = values @ weights["grams"][buckets].astype(np.float32)
+    spelling = values @ weights["grams"].take(buckets >> SHARING, axis=0).astype(np.float32)
     hidden = spelling @ weights["spelling"] + weights["hidden_bias"]
     if sense is not None:
         hidden += sense @ weights["meaning"]
-    shares = chances(np.maximum(hidden, 0) @ weights["output"] + weights["output_bias"])
-    _, category, frame, form, topic = HEAD_STARTS
+    logits = np.maximum(hidden, 0) @ weights["output"] + weights["output_bias"]
+    shares = chances(logits)
+    _, category, frame, form, topic = _STARTS
+    # Two models that err differently: the linear one keeps rare n-grams apart.
+    linear = values @ weights["linear"].take(buckets) * weights["linear_unit"]
+    odds = _NETWORK_SHARE * (logits[1] - logits[0]) + linear + weights["linear_bias"]
     return Judgement(
-        float(shares[1]),
+        (1 + math.tanh(odds / 2)) / 2,
         shares[category:frame],
         shares[frame:form],
         shares[form:topic],
@@ -80,12 +89,12 @@ def judge(weights: Weights, grams: Grams, sense: Floats | None) -> Judgement:
     )
 
 
-def odds_of_ending(weights: Weights, evidence: Floats) -> float:
+def odds_of_ending(weights: Weights, evidence: Floats, words: Hashes) -> float:
     """Return the log odds that the newer fact of a pair ends the older."""
     features, thresholds = weights["tree_features"], weights["tree_thresholds"]
     nodes = weights["tree_roots"]
     for _ in range(TREE_DEPTH):  # A leaf is its own child.
-        nodes = weights["tree_children"][
-            2 * nodes + (evidence[features[nodes]] > thresholds[nodes])
-        ]
-    return float(weights["tree_values"][nodes].sum())
+        is_right = evidence.take(features.take(nodes)) > thresholds.take(nodes)
+        nodes = weights["tree_children"].take(2 * nodes + is_right)
+    linear = evidence @ weights["pair_slopes"] + weights["pair_words"].take(words).sum(dtype="f")
+    return float(weights["tree_values"].take(nodes).sum() + linear + weights["pair_bias"]) / 2

@@ -13,7 +13,6 @@ _PREDICATES = VERBS | {"change", "stop"}
 _CONTENT = frozenset(["verb", "unit"])
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|y)$")
 _WHOLE_NUMBER = re.compile(r"[^\W\d]*\d+")
-_HIRAGANA = re.compile("[\u3040-\u309f]")
 _LEAVING = frozenset(["from", "replaced", "traded", "swapped", "instead of", "off", "out"])
 _NUMBERING = frozenset(["number", "no", "nr", "#", "第"])
 
@@ -69,6 +68,8 @@ def _subject(wording: Wording) -> list[Word]:
             break
         # In "my work phone is", "work" is no verb.
         is_noun = at > 0 and "my" in words[at - 1].cues
+        if word.text == "am" and at > 0 and words[at - 1].text[0].isdigit():
+            break  # a time of day
         if _PREDICATES.intersection(word.cues) and not is_noun:
             return [] if words[0].text == "we" else words[:at]
     return []
@@ -85,7 +86,7 @@ def _stems(words: list[Word]) -> list[str]:
             stems.append(meant[0].lstrip("="))
         elif not word.text.isalpha():
             stems.append(word.text)
-        elif not _HIRAGANA.match(word.text):
+        elif not "\u3040" <= word.text < "\u30a0":  # Hiragana spell the grammar.
             stems.append(_ENDING.sub("", word.text)[:6])
     return stems
 

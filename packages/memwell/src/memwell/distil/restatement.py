@@ -4,19 +4,18 @@ import re
 import unicodedata
 
 from memwell.distil.evidence import Profile
-from memwell.distil.outline import SPEAKER
+from memwell.distil.terms import HAVING
 from memwell.distil.words import Word
 
-_IDLE = frozenset(["small", "filler", "be", "also", "still", "now", "and"]) | SPEAKER
-_HAVING = frozenset(["have", "has", "own", "owns", "got"])
-_ARTICLES = frozenset(["a", "an", "the"])
-_MEANINGFUL = frozenset(["to", "from", "with", *"+-#$€£¥%<>=@/"])
+_DEGREES = {"very", "always", "a lot", "quite", "totally", "just"}
+_LINKING = frozenset(["be", "have", "use"])
+_GRAMMAR = frozenset(["a", "an", "the", "do", "does", "that", "which", "where", "who"])
+# Who is acted on, and whose: "Tom owes me" is not "I owe Tom", nor "Tom's boss" "my boss Tom".
+_ROLES = frozenset(["me", "us", "mir", "mich", "мне", "меня", "mnie", "mij"])
 # These mean one thing in any frame: "my name is", "I'm called"; "I'm allergic", "an allergy".
 _FRAMELESS = frozenset(["=name", "=allergy"])
-_PLURAL = re.compile(r"(?<=\w{2}[^s\W])s$")
 _SPACING = re.compile(r"[\s'’]+|[.,!。，！]+(?!\d)")
-# How alike the vectors must be, for words in the same order and in another.
-_ALIKE, _ALIKE_TURNED = 0.6, 0.8
+_ALIKE = 0.6
 
 
 def same_words(one: str, other: str) -> bool:
@@ -26,67 +25,79 @@ def same_words(one: str, other: str) -> bool:
 
 def same_sense(one: Profile, other: Profile) -> bool:
     """Whether they differ only in idle words, known synonyms or a harmless change of order."""
-    if one.is_long or other.is_long or one.outline.numbers != other.outline.numbers:
+    first, second = one.terms, other.terms
+    if not first or len(first) != len(second) or one.is_long or other.is_long:
         return False
-    first, second = _terms(one.wording.words), _terms(other.wording.words)
-    if not first or sorted(first) != sorted(second) or not _same_frame(one, other):
+    # Turning keeps each term's neighbours, as "Ann pays Tom" to "Tom pays Ann" does not.
+    turns = [at for at in range(len(first)) if first[at:] + first[:at] == second]
+    if not turns or one.outline.numbers != other.outline.numbers:
         return False
-    likeness = float(one.vector @ other.vector)
-    if first == second:
-        return likeness > _ALIKE
-    return likeness > _ALIKE_TURNED and len(first) == 2 and _may_turn(one) and _may_turn(other)
+    opens_alike = _opening(one) == _opening(other)
+    if opens_alike and turns[0] > 0 and not one.outline.cues & _FRAMELESS:
+        return False  # "a house boat", "a boat house"
+    if turns[0] > 0 and one.outline.language in ("zh", "ja"):
+        return False  # Only order tells 我喜欢他 from 他喜欢我.
+    if "not" in one.outline.cues and _degrees(one) != _degrees(other):
+        return False  # "not very spicy", "not spicy"
+    return (
+        _same_people(one, other, opens_alike)
+        and _same_frame(one, other, opens_alike)
+        and float(one.vector @ other.vector) > _ALIKE
+    )
 
 
 def _letters(text: str) -> str:
     return _SPACING.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
-def _same_frame(one: Profile, other: Profile) -> bool:
+def _degrees(profile: Profile) -> set[str]:
+    return _DEGREES.intersection(word.text for word in profile.wording.words)
+
+
+def _opening(profile: Profile) -> str:
+    word = next(word for word in profile.wording.words if "filler" not in word.cues)
+    return "i" if "i" in word.cues else word.text
+
+
+def _same_people(one: Profile, other: Profile, opens_alike: bool) -> bool:
+    first, second = one.outline.cues, other.outline.cues
+    if "we" in first ^ second and (first | second) & {"i", "my"}:
+        return False
+    if one.outline.language == "ja" and "i" in first & second and not opens_alike:
+        return False  # The speaker has gone from subject to object.
+    is_bare = len(one.terms) == 1 and not first & _FRAMELESS
+    if (opens_alike or is_bare) and "my" in first ^ second:
+        return False  # "I like dogs", "I like my dogs"
+    return _roles(one.wording.words) == _roles(other.wording.words)
+
+
+def _roles(words: list[Word]) -> set[str]:
+    roles = set()
+    for before, word, after in zip(words, words[1:], [*words[2:], None], strict=False):
+        is_naming = "=name" in before.cues or (after is not None and "=name" in after.cues)
+        if (word.text in _ROLES or (word.text == "s" and not before.cues)) and not is_naming:
+            roles.add(word.text)
+    return roles
+
+
+def _same_frame(one: Profile, other: Profile, opens_alike: bool) -> bool:
     """Whether no small word stands in place of another, as "in" for "on" or "have" for "am"."""
-    differing = one.outline.cues ^ other.outline.cues
-    if one.outline.cues & _FRAMELESS:
-        return "we" not in differing
     first, second = _glue(one.wording.words), _glue(other.wording.words)
-    return not (differing & {"we", "my"} or (first - second and second - first))
+    if not opens_alike or one.outline.cues & _FRAMELESS or "=like" in one.outline.cues:
+        # "I have a dog, Otis" may be put as "my dog is Otis".
+        first, second = first - _LINKING, second - _LINKING
+    return not (first - second and second - first)
 
 
 def _glue(words: list[Word]) -> set[str]:
     glue = set()
     for word in words:
-        if word.text in _HAVING:
+        if word.text in HAVING:
             glue.add("have")
+        elif "=use" in word.cues:
+            glue.add("use")
         elif "be" in word.cues or word.text in ("im", "i m", "i am"):
             glue.add("be")
-        elif "small" in word.cues and word.text not in _ARTICLES:
+        elif "small" in word.cues and word.text not in _GRAMMAR:
             glue.add("at" if word.text == "for" else word.text)
     return glue
-
-
-def _may_turn(profile: Profile) -> bool:
-    """Whether order is idle: "Tom is my boss" may turn round, "Tom owes me" may not."""
-    words = profile.wording.words
-    return bool(_glue(words) & {"be", "have"}) and not any(w.text in ("s", "me") for w in words)
-
-
-def _terms(words: list[Word]) -> list[str]:
-    terms = []
-    for at, word in enumerate(words):
-        # A lone letter is a label in "vitamin A daily" and in "on shelf I".
-        is_last = at + 1 == len(words) or not words[at + 1].text[0].isalnum()
-        is_letter = len(word.text) == 1 and word.text.isascii() and word.text.isalpha()
-        is_label = is_letter and (is_last or (at > 0 and word.capital and word.text != "i"))
-        if term := word.text if is_label else _term(word):
-            terms.append(term)
-    return terms
-
-
-def _term(word: Word) -> str:
-    if word.text in _MEANINGFUL:
-        return word.text
-    is_punctuation = unicodedata.category(word.text[0])[0] in "PC"
-    if is_punctuation or word.text in _HAVING or _IDLE.intersection(word.cues):
-        return ""
-    if word.text in ("not", "dont", "doesnt", "isnt", "arent"):
-        return "not"
-    meant = [cue[1:] for cue in word.cues if cue[0] == "="]
-    return meant[0] if meant else word.text if word.capital else _PLURAL.sub("", word.text)

@@ -1,6 +1,15 @@
 """Firm limits on what may end a fact, since losing a true one is the worst mistake."""
 
-from memwell.distil.evidence import CHANGE_CUES, Profile, is_negative, shared_topic, size, things
+from memwell.distil.evidence import (
+    CHANGE_CUES,
+    Profile,
+    announces,
+    has_grounds,
+    is_negative,
+    size,
+    things,
+)
+from memwell.distil.homes import may_nest
 from memwell.distil.outline import Outline
 from memwell.distil.traits import topic_id
 
@@ -15,7 +24,7 @@ _TIES = {
 }
 _ONE_FACT = 8
 """A sentence with more content words than this says more than one update can take back."""
-_SAME_TOPIC = 0.1
+_RELATED = 0.3
 
 
 def may_end(older: Profile, newer: Profile) -> bool:
@@ -23,7 +32,8 @@ def may_end(older: Profile, newer: Profile) -> bool:
     return not (
         old.compound
         or size(old) > _ONE_FACT
-        or not _has_grounds(older, newer)
+        or (size(new) > _ONE_FACT and not announces(old, new))
+        or not (has_grounds(older, newer) or older.vector @ newer.vector > _RELATED)
         or _other_item(old, new)
         or _other_subject(old, new)
         or _other_person(older, newer)
@@ -31,20 +41,10 @@ def may_end(older: Profile, newer: Profile) -> bool:
         or _nothing_new(old, new)
         or _is_paraphrase(older, newer)
         or _only_planned(old, new)
+        or may_nest(older, newer)
         or _is_episode(old)
         or _is_addition(new)
     )
-
-
-def _has_grounds(older: Profile, newer: Profile) -> bool:
-    """Whether the newer announces a change, or gives another value in the same mould."""
-    old, new = older.outline, newer.outline
-    if new.cues & CHANGE_CUES or is_negative(old) != is_negative(new):
-        return True
-    same_mould = old.stems[:1] == new.stems[:1] or old.subject.intersection(new.stems)
-    new_figure = old.numbers and new.numbers
-    alike = same_mould or new_figure or shared_topic(older, newer) > _SAME_TOPIC
-    return bool(alike) and size(new) <= _ONE_FACT
 
 
 def _other_item(old: Outline, new: Outline) -> bool:
@@ -89,8 +89,7 @@ def _is_paraphrase(older: Profile, newer: Profile) -> bool:
     old, new = older.outline, newer.outline
     same_names = old.names.issubset(new.stems) and new.names.issubset(old.stems)
     same_values = (old.names or old.numbers) and same_names and old.numbers == new.numbers
-    changes = new.cues & CHANGE_CUES or is_negative(old) != is_negative(new)
-    return bool(same_values) and not changes and newer.traits.forms[1] < 0.5
+    return bool(same_values) and not announces(old, new) and newer.traits.forms[1] < 0.5
 
 
 def _is_addition(parts: Outline) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from memwell.distil.words import is_unspaced
+
 Span = tuple[int, int]
 
 _LINE = re.compile(r"[^\r\n\u2028\u2029]+")
@@ -25,7 +27,7 @@ _STOP = re.compile(
     r"""(?<![.!?…])[.!?…؟।]++["'”’»)\]]*+(?=\s|$)
       | [。！？]++[」』”）]*+
       | (?<=[a-z]{3})[.!?](?=I\b|(?:My|We|Our)\ )
-      | (?<=[\u3040-\u9fff])[.!?]++(?=[\u3040-\u9fff])""",
+      | (?<=[^\x00-\xff])(?P<bare>[.!?]++)(?=[^\x00-\xff])""",
     re.VERBOSE,
 )
 _ABBREVIATION = re.compile(
@@ -101,6 +103,8 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _ends(text: str, stop: re.Match[str]) -> bool:
+    if stop["bare"]:
+        return is_unspaced(text[stop.start() - 1]) and is_unspaced(text[stop.end()])
     if stop[0] not in (".", "...", "…"):
         return True
     before = text[max(0, stop.start() - 12) : stop.start()]

@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memwell.distil.candidates import Candidates
-from memwell.distil.evidence import evidence, profile, size
+from memwell.distil.evidence import evidence, exchanged, profile, size
+from memwell.distil.homes import is_new_home
 from memwell.distil.networks import fitted, odds_of_ending
 from memwell.distil.restatement import same_sense, same_words
 from memwell.distil.safeguards import may_end
@@ -14,7 +15,7 @@ __all__ = ["Candidates", "Claim", "Relation", "relate"]
 
 # The log odds from which a fact ends another. They rise with each content word past the few that
 # a plain update has, since talk around one theme looks like an update more often the longer it is.
-_SURE, _PLAIN, _PER_WORD = 0.25, 6, 0.35
+_SURE, _PLAIN, _PER_WORD = 0.4, 6, 0.35
 
 # A new fact is compared with each of its candidates in turn.
 _profile = lru_cache(maxsize=128)(profile)
@@ -31,6 +32,7 @@ class Relation(Enum):
     BOTH = "both"
 
 
+@lru_cache(maxsize=32)  # Each pair is asked first whether it repeats, then whether it ends.
 def relate(older: Claim, newer: Claim) -> Relation:
     """Relate two facts of one speaker, given in the order of their dates."""
     old, new = _profile(*older), _profile(*newer)
@@ -38,7 +40,10 @@ def relate(older: Claim, newer: Claim) -> Relation:
         return Relation.SAME
     if same_sense(old, new):
         return Relation.SAME
-    needed = _SURE + _PER_WORD * max(0, size(old.outline) + size(new.outline) - _PLAIN)
-    if may_end(old, new) and odds_of_ending(fitted(), evidence(old, new)) > needed:
+    if not may_end(old, new):
+        return Relation.BOTH
+    if is_new_home(old, new):
         return Relation.ENDS
-    return Relation.BOTH
+    needed = _SURE + _PER_WORD * max(0, size(old.outline) + size(new.outline) - _PLAIN)
+    odds = odds_of_ending(fitted(), evidence(old, new), exchanged(old, new))
+    return Relation.ENDS if odds > needed else Relation.BOTH

@@ -2,20 +2,22 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
+
+from memwell.distil.languages import language_of
 
 LONGEST = 600
 """Characters of a sentence that are looked at."""
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(rf"\d+(?:[.:,]\d+)+|[^\W{_CJK}]+|[^\s']")
-_UNSPACED = re.compile(f"[{_CJK}]")
-_KANA = re.compile("[\u3040-\u30ff]")
+_FIGURE = r"\d+(?:[.:,]\d+)+"
+# Patterns with the wide ranges take milliseconds to compile, so ASCII text goes without them.
+_TOKEN = rf"{_FIGURE}|[^\W{_CJK}]+|[^\s']"
+_ASCII_TOKEN = re.compile(rf"{_FIGURE}|\w+|[^\s']")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _PHRASE = 8
-_NO_CUES: tuple[str, ...] = ()
 
 
 class Word(NamedTuple):
@@ -31,12 +33,12 @@ class Wording(NamedTuple):
 
 
 class _Lexicon(NamedTuple):
-    cues: dict[str, dict[str, tuple[str, ...]]]  # by phrase, then by language
+    cues: dict[str, tuple[str, ...]]  # by phrase
     openings: set[str]  # of the phrases that have several tokens
 
 
 def is_unspaced(word: str) -> bool:
-    return bool(_UNSPACED.match(word))
+    return "\u3040" <= word < "\u3100" or "\u3400" <= word < "\ua000"
 
 
 def bare(text: str) -> str:
@@ -48,61 +50,49 @@ def bare(text: str) -> str:
 
 
 def wording(text: str) -> Wording:
-    """Read a sentence in the language whose lexicon knows most of it."""
-    typed = _TOKEN.findall(bare(text[:LONGEST]))
+    """Read a sentence with the lexicon of its language."""
+    return _wording(text[:LONGEST])
+
+
+@lru_cache(maxsize=256)  # A sentence is read to judge it, and again to relate it to other facts.
+def _wording(text: str) -> Wording:
+    plain = bare(text)
+    typed = _ASCII_TOKEN.findall(plain) if plain.isascii() else re.findall(_TOKEN, plain)
     tokens = [token.casefold() for token in typed]
-    entries = [_entries(tokens, at) for at in range(len(tokens))]
-    language = _language(text, entries)
+    language = language_of(text, sum(map(_lexicon("en").cues.__contains__, tokens)))
+    lexicon = _lexicon(language)
     words = []
     at = 0
     while at < len(tokens):
-        known = [(size, cues[language]) for size, cues in entries[at] if language in cues]
-        size, cues = known[-1] if known else (1, _NO_CUES)
-        words.append(Word(" ".join(tokens[at : at + size]), cues, typed[at][0].isupper()))
-        at += size
+        phrase = _phrase(lexicon, tokens, at) if tokens[at] in lexicon.openings else tokens[at]
+        words.append(Word(phrase, lexicon.cues.get(phrase, ()), typed[at][0].isupper()))
+        at += phrase.count(" ") + 1
     return Wording(language, words, frozenset(cue for word in words for cue in word.cues))
 
 
-def _entries(tokens: list[str], at: int) -> list[tuple[int, dict[str, tuple[str, ...]]]]:
-    """Return the size and cues of each known phrase that starts at a token, shortest first."""
-    lexicon = _lexicon()
-    phrase = tokens[at]
-    found = [(1, lexicon.cues[phrase])] if phrase in lexicon.cues else []
-    if phrase in lexicon.openings:
-        for size, token in enumerate(tokens[at + 1 : at + _PHRASE], 2):
-            phrase += "_" + token
-            if phrase in lexicon.cues:
-                found.append((size, lexicon.cues[phrase]))
-            if phrase not in lexicon.openings:
-                break
-    return found
-
-
-def _language(text: str, entries: list[list[tuple[int, dict[str, tuple[str, ...]]]]]) -> str:
-    if not text.isascii() and _KANA.search(text, 0, LONGEST):
-        return "ja"
-    votes = {"en": 0}  # The first to be counted wins a tie.
-    for found in entries:
-        for _, languages in found:
-            for language in languages:
-                votes[language] = votes.get(language, 0) + 1
-    return max(votes, key=votes.__getitem__)
+def _phrase(lexicon: _Lexicon, tokens: list[str], at: int) -> str:
+    """Return the longest known phrase that starts at a token, or else the token."""
+    longest = phrase = tokens[at]
+    for token in tokens[at + 1 : at + _PHRASE]:
+        phrase += " " + token
+        if phrase in lexicon.cues:
+            longest = phrase
+        if phrase not in lexicon.openings:
+            break
+    return longest
 
 
 @cache
-def _lexicon() -> _Lexicon:
+def _lexicon(language: str) -> _Lexicon:
     lexicon = _Lexicon({}, set())
-    language = ""
     source = Path(__file__).with_name("lexicon.txt").read_text("utf-8")
-    for line in bare(source).casefold().splitlines():
-        if line.startswith("["):
-            language = line.strip("[]")
-        elif line and not line.startswith("#"):
-            cue, *phrases = line.split()
-            for written in phrases:
-                phrase = "_".join(written) if language in ("zh", "ja") else written
-                languages = lexicon.cues.setdefault(phrase, {})
-                languages[language] = (*languages.get(language, ()), cue)
-                while phrase := phrase.rpartition("_")[0]:
-                    lexicon.openings.add(phrase)
+    section = source.partition(f"\n[{language}]\n")[2].partition("\n\n")[0]
+    for line in bare(section).casefold().splitlines():
+        cue, *phrases = line.split()
+        for written in phrases:
+            phrase = " ".join(written) if language in ("zh", "ja") else written.replace("_", " ")
+            if cue not in (known := lexicon.cues.get(phrase, ())):
+                lexicon.cues[phrase] = (*known, cue)
+            while phrase := phrase.rpartition(" ")[0]:
+                lexicon.openings.add(phrase)
     return lexicon
