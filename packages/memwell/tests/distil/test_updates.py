@@ -99,6 +99,7 @@ def test_statements_that_differ_in_substance_never_merge(one, other):
         "Note {n}: the code for locker {n} is {code}",
         "Item {n} is stored on shelf {shelf}",
         "I own book number {n}",
+        "I own crate 4x{n}.",
         "I like dish number {n}",
         "I moved crate {n} to shelf {shelf}",
         "我的第{n}条笔记",

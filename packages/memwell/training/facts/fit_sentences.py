@@ -20,26 +20,8 @@ from memwell.models.minilm import Floats, MiniLM
 Tokens = Callable[[str], Floats]
 
 LINEAR_SHARE = 0.3
-NAMES = [
-    "Ada",
-    "Ben",
-    "Carla",
-    "Dev",
-    "Elena",
-    "Femi",
-    "Greg",
-    "Hana",
-    "Ivan",
-    "Jo",
-    "Kim",
-    "Luis",
-    "Maria",
-    "Nate",
-    "Omar",
-    "Pat",
-    "Sam",
-    "Tina",
-]
+NAMES = ["Ada", "Ben", "Carla", "Dev", "Elena", "Femi", "Greg", "Hana", "Ivan", "Jo", "Kim"]
+NAMES += ["Luis", "Maria", "Nate", "Omar", "Pat", "Sam", "Tina"]
 TOPICS = sorted({topic for row in STATEMENTS for topic in row[0].split("+")})
 OUTPUTS = [
     *(("lasting", name) for name in ("no", "yes")),

@@ -13,7 +13,7 @@ from memwell.models.reading import Reading
 
 # The chance of lasting that a sentence needs. It is higher where mistakes are likelier.
 _LASTING = 0.42
-_FOREIGN = 0.36  # languages that the model does not read
+_FOREIGN = 0.38  # languages that the model does not read
 _AMID = 0.48  # one of several sentences: chat is mostly remarks
 _IMPERSONAL = 0.58  # English that names nobody; other languages may drop their "I"
 _UPDATE = 0.3  # says that something changed: to miss it would leave a false fact current

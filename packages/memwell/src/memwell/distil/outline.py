@@ -12,7 +12,7 @@ VERBS = frozenset(["be", "verb", "=live", "=work", "=like", "=dislike", "=use"])
 _PREDICATES = VERBS | {"change", "stop"}
 _CONTENT = frozenset(["verb", "unit"])
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|y)$")
-_WHOLE_NUMBER = re.compile(r"[^\W\d]*\d+")
+_WHOLE_NUMBER = re.compile(r"\w*\d")
 _LEAVING = frozenset(["from", "replaced", "traded", "swapped", "instead of", "off", "out"])
 _NUMBERING = frozenset(["number", "no", "nr", "#", "第"])
 

@@ -15,10 +15,10 @@ __all__ = ["Candidates", "Claim", "Relation", "relate"]
 
 # The log odds from which a fact ends another. They rise with each content word past the few that
 # a plain update has, since talk around one theme looks like an update more often the longer it is.
-_SURE, _PLAIN, _PER_WORD = 0.4, 6, 0.35
+_SURE, _PLAIN, _PER_WORD = 0.33, 6, 0.35
 
 # A new fact is compared with each of its candidates in turn.
-_profile = lru_cache(maxsize=128)(profile)
+_profile = lru_cache(maxsize=1024)(profile)
 
 
 class Claim(NamedTuple):
