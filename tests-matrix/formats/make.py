@@ -82,8 +82,11 @@ def main():
     folder = HERE / f"v{len(migrations(''))}"
     folder.mkdir()
     (folder / "sqlite.json").write_text(fill(f"sqlite:///{folder}/memory.db"), encoding="utf-8")
-    for path in folder.glob("memory.db*"):
+    for path in list(folder.glob("memory.db*")):
         with closing(sqlite3.connect(path)) as connection:
+            if path.name.endswith("outbox"):  # it names the file by its whole path
+                connection.execute("UPDATE queue SET service = 'sqlite:///memory.db'")
+                connection.commit()
             connection.execute("VACUUM")
     with Cluster() as cluster, tempfile.TemporaryDirectory() as home:
         os.environ["MEMWELL_HOME"] = home

@@ -57,7 +57,7 @@ def test_task_progress_is_present_after_the_first_completed_step(first):
 
 
 def test_a_follow_up_on_that_branch_sees_the_earlier_result(first):
-    system = json.loads(first.stdout)[0].partition("Question: ")[0]
+    system = json.loads(first.stdout.splitlines()[-1])[0].partition("Question: ")[0]
     assert f'{BY_BRANCH} => columns ["branch", "total"], 3 of 3 rows [["Zamora", 175]' in system
 
 

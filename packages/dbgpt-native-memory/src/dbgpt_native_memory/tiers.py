@@ -19,7 +19,7 @@ from dbgpt_native_memory.vectors import StepVectors, in_time
 from integrations_common.breaker import Breaker, CircuitOpen
 from integrations_common.errors import BackendUnavailable
 from integrations_common.faults import OnceLog, describe
-from integrations_common.text import excerpt
+from integrations_common.text import ends, excerpt
 from integrations_common.threads import threaded
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class LongTerm(LongTermMemory[Step]):
         def search() -> list[Step]:
             found: dict[str, str] = {}
             for text, limit in limits.items():
-                if query := _ends(text).strip():
+                if query := ends(text, _PASSAGE).strip():
                     near = self._vectors.nearest(self._embed(query), without)
                     keys = [k for k in near if near[k] >= _LEAST_SIMILARITY and k in self._steps]
                     found.update(dict.fromkeys(keys[:limit], query))
@@ -156,12 +156,6 @@ class Hybrid(HybridMemory[Step]):
     async def clear(self) -> list[Step]:
         await self._short_term_memory.clear()
         return await self._long_term_memory.clear()
-
-
-def _ends(text: str) -> str:
-    """Cut a query to one passage. A long message has its question at one end."""
-    half = _PASSAGE // 2
-    return text if len(text) <= _PASSAGE else f"{text[:half]} {text[-half:]}"
 
 
 def _passages(step: Step) -> list[str]:

@@ -9,6 +9,7 @@ from integrations_common import limits
 from integrations_common.block import strip_blocks
 from integrations_common.errors import InvalidInput
 from integrations_common.redaction import redact, redact_value
+from integrations_common.text import ends
 from integrations_common.types import Batch, Entry, Query, Turn
 
 T = TypeVar("T")
@@ -91,14 +92,9 @@ def admit_query(query: Query, redacting: bool) -> Query:
     if query.conversation_id is not None:
         limits.check_id("conversation_id", query.conversation_id)
     # Redaction sees a wider cut first, so that the last cut cannot halve a secret.
-    text = storable(_ends(strip_blocks(query.text), 8 * limits.QUERY_CHARACTERS))
-    text = _ends(redact(text) if redacting else text, limits.QUERY_CHARACTERS).strip()
+    text = storable(ends(strip_blocks(query.text), 8 * limits.QUERY_CHARACTERS))
+    text = ends(redact(text) if redacting else text, limits.QUERY_CHARACTERS).strip()
     return Query(text, query.limit, query.conversation_id, query.exclude)
-
-
-def _ends(text: str, size: int) -> str:
-    half = size // 2
-    return text if len(text) <= size else f"{text[: half - 1]} {text[-half:]}"
 
 
 def _admit_metadata(metadata: Mapping[str, Any] | None, redacting: bool) -> dict[str, Any] | None:

@@ -32,6 +32,12 @@ def count_tokens(text: str) -> int:
     return -(-len(text.encode(errors="replace")) // 3)
 
 
+def ends(text: str, size: int) -> str:
+    """Cut out the middle. A long message has its question at one end."""
+    half = size // 2
+    return text if len(text) <= size else f"{text[: half - 1]} {text[-half:]}"
+
+
 def excerpt(text: str, query: str, size: int) -> str:
     """Return at most `size` characters of `text`, from where it best matches `query`."""
     if len(text) <= size:
