@@ -190,9 +190,10 @@ class Courier(ForkAware):
 
     def _carry(self, scope: Scope, until: threading.Event | None = None) -> bool:
         """Deliver some of the user's entries. False if someone else is doing so."""
-        if wait := seconds_until(self._forbidden_until):
-            raise BackendUnavailable(f"{self._backend.name} asked for a pause of {wait:.0f} s.")
         with self._lease(scope) as held:
+            # Under the lease, since its last holder may just have been told to wait.
+            if wait := seconds_until(self._forbidden_until):
+                raise BackendUnavailable(f"{self._backend.name} asked for a pause of {wait:.0f} s.")
             for _ in range(_ENTRIES_A_ROUND if held else 0):
                 if (until and until.is_set()) or not (entry := self._outbox.oldest(scope)):
                     break

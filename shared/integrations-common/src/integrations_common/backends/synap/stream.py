@@ -29,6 +29,9 @@ _EVENT_ID = "memwell_event_id"
 Send = Callable[[dict[str, str]], Awaitable[None]]
 """Makes one of the SDK's event calls, with this metadata."""
 
+# gRPC's own fork handlers restart its threads in the child, where they crash the process at random.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 
 class Stream:
     _process: int | None = None
