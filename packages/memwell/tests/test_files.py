@@ -77,7 +77,7 @@ def test_a_read_only_folder_is_named_and_loses_nothing():
         close_all()
         Path(folder).chmod(0o555)
         code = """
-            import memwell.engine, memwell.urls
+            import huggingface_hub.constants, memwell.engine, memwell.urls  # while it still may
             os.geteuid() or os.setuid(65534)
             try: memwell.urls.connect(url)
             except ConfigurationError as error: print(error)
