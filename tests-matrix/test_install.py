@@ -3,7 +3,7 @@
 from zipfile import ZipFile
 
 import pytest
-from installing import build, first_block, readme
+from installing import build, first_block
 from running import run
 
 from tools.matrix import CORE, PACKAGES, ROOT
@@ -72,7 +72,7 @@ def test_no_other_framework_comes_with_it(name, installer, source, installed):
 @each_way
 def test_the_first_example_remembers(name, installer, source, installed, model_folder, tmp_path):
     package = PACKAGES[name]
-    if "Save this as `assistant.yaml`" in readme(package):
+    if "assistant.yaml" in first_block(package, "python"):
         (tmp_path / "assistant.yaml").write_text(first_block(package, "yaml"), encoding="utf-8")
     done = run(
         installed(name, installer, source),
