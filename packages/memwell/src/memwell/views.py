@@ -8,12 +8,12 @@ from cachetools import LRUCache
 
 from integrations_common.lifecycle import ForkAware
 from integrations_common.registry import shared
+from memwell.book import FactBook
 from memwell.search.index import Index
 from memwell.settings import index_bytes
 from memwell.store import entries
 from memwell.store.database import Transaction
 from memwell.store.users import User
-from memwell.work.book import FactBook
 
 T = TypeVar("T")
 

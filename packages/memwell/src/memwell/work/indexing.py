@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from integrations_common import faults
 from integrations_common.lifecycle import exiting, undisturbed
+from memwell.book import FactBook
 from memwell.distil.extract import describe, extract
 from memwell.models.loader import ModelLoader
 from memwell.models.minilm import MiniLM
@@ -17,7 +18,6 @@ from memwell.store.mentions import Span
 from memwell.store.schema import DISTIL, EMBED
 from memwell.store.users import User
 from memwell.views import Views
-from memwell.work.book import FactBook
 from memwell.work.traffic import Traffic
 
 _ENTRIES = 32
