@@ -17,8 +17,9 @@ def connect(url: str) -> "Engine":
     settings = Settings.from_environment(url.partition(MODEL_CACHE)[2] if path else None)
 
     def make() -> "Engine":
-        # The model loads on another core while the rest is imported and the database opens.
+        # Another core loads the tokenizer during the first import, and the model during the second.
         loader_for(settings.model_dir, settings.model_cache)
+        import memwell.models.minilm  # noqa: F401
         from memwell.engine import Engine
 
         return Engine(Sqlite(path) if path else _postgres(url), settings)

@@ -25,7 +25,7 @@ CHORES = [
 
 @cache
 def minilm():
-    return MiniLM(*files.paths(loader_for(Settings.from_environment().model_dir).folder))
+    return MiniLM(loader_for(Settings.from_environment().model_dir).folder)
 
 
 class Random:

@@ -14,7 +14,7 @@ from memwell.models import files
 from memwell.models.minilm import MiniLM
 from memwell.models.reading import Reading
 
-MODEL = MiniLM(*files.paths(files.cached_folder()))
+MODEL = MiniLM(files.cached_folder())
 
 
 def statements(text: str) -> list[Statement]:

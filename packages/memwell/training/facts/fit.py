@@ -15,7 +15,7 @@ TARGET = HERE.parents[1] / "src/memwell/distil"
 
 
 def main() -> None:
-    model = MiniLM(*files.paths(files.cached_folder()))
+    model = MiniLM(files.cached_folder())
 
     @cache
     def tokens(text: str) -> Floats:

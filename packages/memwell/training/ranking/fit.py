@@ -42,7 +42,7 @@ def main() -> None:
     folder = parser.parse_args().folder
     if files.missing(files.cached_folder()):
         files.download()
-    examples = collect(cases.everything(folder), MiniLM(*files.paths(files.cached_folder())))
+    examples = collect(cases.everything(folder), MiniLM(files.cached_folder()))
     weights = {}
     for mode in ("model", "embedder", "keywords"):
         noisy = examples[NOISE] if mode == "embedder" else []

@@ -15,8 +15,7 @@ from memwell.search import lexicon, tokens
 
 
 def main() -> None:
-    weights, tokenizer = files.paths(files.cached_folder())
-    model = MiniLM(weights, tokenizer)
+    model, tokenizer = MiniLM(files.cached_folder()), files.cached_folder() / files.TOKENIZER
     vocabulary: dict[str, int] = json.loads(tokenizer.read_bytes())["model"]["vocab"]
     meaningful = [
         number

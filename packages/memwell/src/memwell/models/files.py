@@ -6,7 +6,7 @@ from pathlib import Path
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 # Pinned, because stored vectors and fitted weights are only right for these exact files.
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+WEIGHTS, TOKENIZER = FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 
 _SWITCHES = ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_XET")
 
@@ -39,13 +39,8 @@ def download(cache: Path | None = None) -> None:
     vars(constants).update(dict.fromkeys(before, True))
     try:
         # With no network this fails at once, where a download would retry for half a minute.
-        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILES[1], revision=REVISION), token=False)
+        get_hf_file_metadata(hf_hub_url(REPOSITORY, TOKENIZER, revision=REVISION), token=False)
         for name in FILES:
             hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=cache, token=False)
     finally:
         vars(constants).update(before)
-
-
-def paths(folder: Path) -> tuple[Path, Path]:
-    """Return the arguments of `MiniLM`."""
-    return folder / FILES[0], folder / FILES[1]

@@ -3,6 +3,7 @@
 import threading
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from integrations_common import faults
 from integrations_common.errors import Deferred
@@ -10,13 +11,16 @@ from integrations_common.lifecycle import ForkAware, undisturbed
 from integrations_common.registry import shared
 from integrations_common.threads import seconds_until, start_daemon
 from memwell.models import files
-from memwell.models.minilm import MiniLM
+from memwell.models.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from memwell.models.minilm import MiniLM
 
 _RETRY_SECONDS = 60.0
 _DOWNLOAD_SECONDS = 120.0  # after this long, a download no longer holds up a flush
 
 # A forked child may neither use nor free its parent's session.
-_inherited: list[MiniLM] = []
+_inherited: list["MiniLM"] = []
 
 
 def loader_for(folder: Path | None = None, cache: Path | None = None) -> "ModelLoader":
@@ -28,7 +32,7 @@ def loader_for(folder: Path | None = None, cache: Path | None = None) -> "ModelL
 
 
 class ModelLoader(ForkAware):
-    _model: MiniLM | None = None
+    _model: "MiniLM | None" = None
 
     def __init__(self, folder: Path, cache: Path | None, *, download: bool) -> None:
         self.folder = folder
@@ -65,7 +69,7 @@ class ModelLoader(ForkAware):
                 if not start_daemon("memwell-model", self._load):
                     self._idle.set()
 
-    def for_recall(self, deadline: float) -> MiniLM | None:
+    def for_recall(self, deadline: float) -> "MiniLM | None":
         """Wait for a load from the disk; for a download, only the first time."""
         if self._model is None:
             self.start()
@@ -76,7 +80,7 @@ class ModelLoader(ForkAware):
                 self._warn()
         return self._model
 
-    def require(self) -> MiniLM:
+    def require(self) -> "MiniLM":
         """Wait for the model, or raise `Deferred`."""
         for _ in range(2):  # a load under way may have begun before the files were all there
             if self._model is None:
@@ -102,7 +106,10 @@ class ModelLoader(ForkAware):
             if files.missing(self.folder):
                 self._fetch()
             with undisturbed:
-                self._model = MiniLM(*files.paths(self.folder))
+                tokenizer = Tokenizer(self.folder)
+                from memwell.models.minilm import MiniLM  # by now the caller has imported it
+
+                self._model = MiniLM(self.folder, tokenizer)
         except Exception as error:  # noqa: BLE001 - whatever it is, keywords still work
             self.problem = faults.describe(error)
         finally:

@@ -1,15 +1,13 @@
 """The built-in embedding model: MiniLM, quantized, on ONNX Runtime."""
 
-import contextlib
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-import tokenizers
 
-from integrations_common.threads import start_daemon
+from memwell.models import files
+from memwell.models.tokenizer import Tokenizer
 
 # Otherwise the import starts an uploader and writes a device id in the home folder.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -30,45 +28,19 @@ def unit(vector: Floats) -> Floats:
     return scaled
 
 
-def _tokenizer(file: Path) -> Any:
-    loaded: Any = tokenizers.Tokenizer.from_file(str(file))
-    if hasattr(loaded, "compile"):  # tokenizers 1.0 changed its API
-        loaded.truncation = loaded.padding = None
-        return loaded.compile()
-    loaded.no_truncation()
-    loaded.no_padding()
-    return loaded
-
-
 class MiniLM:
     """Safe to share between threads. Each text runs alone, so no vector depends on a batch."""
 
     name = "Xenova/all-MiniLM-L6-v2"
     dimensions = 384
 
-    def __init__(self, weights: Path, tokenizer: Path) -> None:
-        loaded: list[Any] = []
-
-        def load_aside() -> None:
-            with contextlib.suppress(Exception):  # it is tried again below, to raise there
-                loaded.append(_tokenizer(tokenizer))
-
-        # Both loads release the GIL.
-        thread = start_daemon("memwell-tokenizer", load_aside)
+    def __init__(self, folder: Path, tokenizer: Tokenizer | None = None) -> None:
+        self.tokenize = tokenizer or Tokenizer(folder)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        try:
-            self._session = onnxruntime.InferenceSession(
-                str(weights), options, providers=["CPUExecutionProvider"]
-            )
-        finally:
-            if thread:
-                thread.join()
-        self._tokenizer = loaded[0] if loaded else _tokenizer(tokenizer)
-
-    def tokenize(self, text: str) -> list[int]:
-        """Return the text's token ids, without the markers that `run` adds."""
-        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+        self._session = onnxruntime.InferenceSession(
+            str(folder / files.WEIGHTS), options, providers=["CPUExecutionProvider"]
+        )
 
     def run(self, ids: list[int]) -> Floats:
         """Return a vector for each token, between those of the opening and closing markers."""
