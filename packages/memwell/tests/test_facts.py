@@ -149,14 +149,6 @@ def test_a_note_can_correct_a_named_person(memory):
     assert texts(memory.facts()) == ["I moved to Ghent."]
 
 
-def test_a_reply_that_repeats_a_superseded_fact_is_masked_too(memory):
-    say(memory, "I live in Porto.")
-    say(memory, "Noted: you live in Porto. Ask me about your city any time.", role="assistant")
-    say(memory, "I moved to Ghent. Any tips?")
-    block = memory.context("Which city do I live in?")
-    assert (block.count("Ghent"), "Porto" in block, "any time" in block) == (1, False, True)
-
-
 @pytest.mark.expects_faults
 def test_a_clashing_id_in_the_outbox_takes_no_other_turn_with_it(sqlite_url):
     memory = open_memory(sqlite_url, facts_only=True, on_error="fallback")

@@ -2,7 +2,7 @@ from engine_helpers import open_memory, say, texts
 
 from integrations_common import Turn
 from integrations_common.text import count_tokens
-from memwell.layers import compaction
+from memwell.layers import compaction, persona
 
 
 def test_the_persona_is_short_and_puts_instructions_first(memory):
@@ -71,3 +71,12 @@ def test_a_compaction_reads_each_turn_once(sqlite_url, monkeypatch):
 def test_a_repeated_instruction_does_not_push_out_the_others(memory):
     say(memory, "Always answer in metric units.", *["Always reply in English."] * 200)
     assert len(memory.persona().facts) == 2
+
+
+def test_instructions_take_the_room_that_other_facts_leave(memory, monkeypatch):
+    monkeypatch.setattr(persona, "_FACTS", 4)
+    monkeypatch.setattr(persona, "_INSTRUCTIONS", 2)
+    say(memory, "Always answer in metric units.", "Never use emoji.", "Always cite your sources.")
+    assert len(memory.persona().facts) == 3
+    say(memory, "I keep bees.", "I live in Porto.")
+    assert [fact.category for fact in memory.persona().facts].count("instruction") == 2

@@ -137,3 +137,12 @@ def test_an_export_moves_a_user_between_databases(sqlite_url, postgres_url):
     for query in ("where do I live", "陶艺", "bees", "ferret"):
         assert everything(target, query) == everything(source, query)
     assert "Vorplenk" not in everything(target, "ferret")
+
+
+def test_metadata_too_deep_to_be_served_is_refused_at_once(memory):
+    metadata = {}
+    for _ in range(100):
+        metadata = {"inner": metadata}
+    with pytest.raises(InvalidInput, match="nested over 100 levels"):
+        memory.record([Turn("user", "Hello", metadata=metadata)])
+    assert memory.record([Turn("user", "Hello", metadata=metadata["inner"])]) == 1

@@ -74,3 +74,8 @@ def test_only_words_are_taken_from_content():
     thought = {"type": "reasoning", "text": "hmm"}
     assert text_of([{"type": "text", "text": "a"}, image, thought, "b"]) == "a\nb"
     assert text_of(None) == ""
+
+
+def test_a_long_query_counts_by_both_its_ends():
+    turn = hit("I live in Porto.", outdated=(Outdated("I live in Porto.", MAY, None),))
+    assert "Porto" in block(turn, query="Where did I live before? " + "filler " * 500)

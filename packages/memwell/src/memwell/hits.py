@@ -4,16 +4,17 @@ import json
 import re
 from dataclasses import replace
 
-from integrations_common.context import asks_of_the_past
+from integrations_common.context import SURELY_PAST
 from integrations_common.text import excerpt
 from integrations_common.types import Fact, Hit, Outdated, Query
-from memwell.distil.sentences import sentences
 from memwell.search.index import Match
 from memwell.search.terms import content_words
 from memwell.store import entries, mentions
 from memwell.store.database import Transaction, from_micros
 from memwell.store.entries import Stored
 from memwell.store.mentions import Span
+from memwell.store.users import User
+from memwell.views import Views
 
 PASSAGE_CHARACTERS = 8000
 """A longer turn comes back as the passage that matches best. `history` has all of it."""
@@ -22,27 +23,30 @@ _LONGEST_CHAIN = 50
 _NAME = re.compile(r"(?<=\w )[A-Z]\w+|\d+")
 
 
-def hits_of(tx: Transaction, owner: str, matches: list[Match], query: Query) -> list[Hit]:
+def hits_of(
+    tx: Transaction, user: User, views: Views, matches: list[Match], query: Query
+) -> list[Hit]:
     """Return the hits, best first. A fact takes the rank of the one that it superseded."""
-    hits = _read(tx, owner, dict(matches), query.text)
+    hits = _read(tx, user, views, dict(matches), query.text)
     replaced = {hit.id: now for hit in hits if (now := _replacement(hit, query.text))}
     if not replaced:
         return hits
     scores: dict[int, float] = {}
     for hit in hits:
         if now := replaced.get(hit.id):
-            [first] = mentions.select(tx, owner, "AND fact = ? ORDER BY at, n LIMIT 1", now.id)
+            [first] = mentions.select(tx, user.owner, "AND fact = ? ORDER BY at, n LIMIT 1", now.id)
             scores.setdefault(first.n, hit.score)
     lowered = [replace(h, score=h.score * 0.99) if h.id in replaced else h for h in hits]
+    lifted = _read(tx, user, views, scores, query.text)
     ranked: dict[str, Hit] = {}
-    for hit in sorted(_read(tx, owner, scores, query.text) + lowered, key=lambda h: -h.score):
+    for hit in sorted(lifted + lowered, key=lambda h: -h.score):
         ranked.setdefault(hit.id, hit)
     return list(ranked.values())[: query.limit]
 
 
 def _replacement(hit: Hit, query: str) -> Fact | None:
     """Return what holds now, if the hit was found for outdated words and the past is not meant."""
-    if not hit.outdated or asks_of_the_past(query):
+    if not hit.outdated or SURELY_PAST.search(query):
         return None
     for old in hit.outdated:
         if old.now is None or any(name.lower() in query.lower() for name in _names_gone(old)):
@@ -58,29 +62,34 @@ def _stems(text: str) -> set[str]:
     return {stem for _, stem in content_words(text)}
 
 
-def _read(tx: Transaction, owner: str, scores: dict[int, float], query: str) -> list[Hit]:
+def _read(
+    tx: Transaction, user: User, views: Views, scores: dict[int, float], query: str
+) -> list[Hit]:
+    owner = user.owner
     found = entries.by_number(tx, owner, list(scores))
     spans = mentions.by_entry(tx, owner, [n for n, entry in found.items() if entry.role == "user"])
-    answered = mentions.ended_before(tx, owner, [n for n, e in found.items() if e.role != "user"])
+    echoes = views.echoes(tx, user) if any(e.role != "user" for e in found.values()) else None
     hits: dict[str, Hit] = {}
     for n, score in scores.items():
         if (entry := found.get(n)) and entry.text:  # else it was deleted a moment ago
             outdated = tuple(_outdated(tx, owner, s) for s in spans[n] if s.ended_at is not None)
-            for span in answered[n]:
-                outdated += _echoes(entry.text, _outdated(tx, owner, span))
-            hit = _hit(entry, spans[n], float(score), query, outdated)
+            text = excerpt(entry.text, query, PASSAGE_CHARACTERS)
+            if echoes and entry.role != "user":
+                for sentence, span in echoes.within(tx, owner, text, entry.at):
+                    outdated += (replace(_outdated(tx, owner, span), text=sentence),)
+            hit = _hit(entry, spans[n], float(score), text, outdated)
             hits.setdefault(hit.id, hit)
     return list(hits.values())
 
 
 def _hit(
-    entry: Stored, spans: list[Span], score: float, query: str, outdated: tuple[Outdated, ...]
+    entry: Stored, spans: list[Span], score: float, text: str, outdated: tuple[Outdated, ...]
 ) -> Hit:
     fact = mentions.whole_fact(entry.text, spans)
     return Hit(
         id=fact or entry.id,
         kind="fact" if fact or entry.kind != "turn" else "turn",
-        text=excerpt(entry.text, query, PASSAGE_CHARACTERS),
+        text=text,
         score=score,
         at=from_micros(entry.at),
         conversation_id=entry.conversation_id,
@@ -95,13 +104,6 @@ def _hit(
 
 def _outdated(tx: Transaction, owner: str, span: Span) -> Outdated:
     return Outdated(span.text, from_micros(span.ended_at or 0), _successor(tx, owner, span))
-
-
-def _echoes(reply: str, old: Outdated) -> tuple[Outdated, ...]:
-    """Return the sentences of a reply that repeat what was superseded: "Noted, Porto!"."""
-    names = _names_gone(old)
-    said = (reply[start:end] for start, end in sentences(reply[:PASSAGE_CHARACTERS]))
-    return tuple(replace(old, text=text) for text in said if any(name in text for name in names))
 
 
 def _names_gone(old: Outdated) -> list[str]:

@@ -15,6 +15,7 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from integrations_common import Conversation, Fact, Hit, Memory, MemwellError, Turn, tools
+from integrations_common.context import voice
 
 T = TypeVar("T")
 
@@ -131,12 +132,7 @@ def _explained(function: Callable[..., T]) -> Callable[..., T]:
 
 
 def _item(found: Fact | Hit | Turn) -> Item:
-    relayed = found.relayed if isinstance(found, Turn) else found.source == "agent"
-    role: str = "user" if isinstance(found, Fact) else found.role
-    source = "agent" if relayed and role == "user" else role
-    if found.speaker not in (None, source):
-        source = f"{source} ({found.speaker})"
-    return Item(id=found.id, text=found.text, at=found.at, source=source)
+    return Item(id=found.id, text=found.text, at=found.at, source=voice(found))
 
 
 def _match(hit: Hit) -> Match:

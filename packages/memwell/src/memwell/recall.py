@@ -61,7 +61,8 @@ class Recall:
             if not matches:
                 return []
             with self._db.read() as tx:
-                return hits_of(tx, owner, matches, query)
+                user = users.find(tx, owner)
+                return hits_of(tx, user, self._views, matches, query) if user else []
 
     def _parse(
         self, view: View, owner: str, query: Query

@@ -22,14 +22,16 @@ def connect(url: str) -> "Engine":
         import memwell.models.minilm  # noqa: F401
         from memwell.engine import Engine
 
-        return Engine(Sqlite(path) if path else _postgres(url), settings)
+        return Engine(database(url), settings)
 
     engine = shared((path or url, settings), make)
     engine.db.verify()
     return engine
 
 
-def _postgres(url: str) -> Database:
+def database(url: str) -> Database:
+    if path := sqlite_path(url):
+        return Sqlite(path)
     from memwell.store.postgres import Postgres  # it needs the extra `postgres`
 
     return Postgres(url)

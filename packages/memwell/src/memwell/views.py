@@ -9,6 +9,7 @@ from cachetools import LRUCache
 from integrations_common.lifecycle import ForkAware
 from integrations_common.registry import shared
 from memwell.book import FactBook
+from memwell.echoes import Echoes
 from memwell.search.index import Index
 from memwell.settings import index_bytes
 from memwell.store import entries
@@ -119,6 +120,12 @@ class Views:
 
     def keep_book(self, owner: str, book: FactBook) -> None:
         self._put(owner, "book", book)
+
+    def echoes(self, tx: Transaction, user: User) -> Echoes:
+        stamp = (user.epoch, user.forgot_seq)
+        found = self.derived(user.owner, "echoes", stamp, Echoes, lambda echoes: echoes.nbytes)
+        found.catch_up(tx, user)
+        return found
 
     def derived(
         self,

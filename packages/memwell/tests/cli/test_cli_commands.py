@@ -150,3 +150,9 @@ def test_without_the_model_an_import_is_kept_and_a_later_flush_finishes_it(cli, 
         assert cli.json("doctor", status=1)["model"] == "missing"
     cli("flush")
     assert "bees" in cli("facts").stdout
+
+
+@pytest.mark.parametrize("call", [["recall", "cache"], ["history"]], ids=" ".join)
+def test_an_agents_words_are_not_shown_as_the_users(cli, call):
+    Memory("default").record([Turn("user", "The cache is slow.", relayed=True)])
+    assert "agent" in cli(*call).stdout

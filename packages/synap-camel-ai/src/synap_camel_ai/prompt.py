@@ -6,7 +6,6 @@ from functools import partial
 from integrations_common import Compaction, Memory, Turn, faults
 from integrations_common.adapter import Chat
 from integrations_common.context import compose
-from integrations_common.limits import QUERY_CHARACTERS
 from integrations_common.redaction import redact
 from integrations_common.threads import Pool
 from synap_camel_ai.connection import backend_of, memory_of
@@ -85,7 +84,7 @@ class Prompter:
             exclude=_spoken(seen),
         )
         budget = self._share(_RECALL, chat.budget)
-        self._recalled = compose(found, turn.text[-QUERY_CHARACTERS:], budget)
+        self._recalled = compose(found, turn.text, budget)
         if snapshot and (read := snapshot.result()) and self.source is not None:
             self._snapshot = self.source.wish.snapshot(read[1])
         if live and (read := live.result()):

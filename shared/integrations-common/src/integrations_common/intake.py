@@ -108,4 +108,5 @@ def _admit_metadata(metadata: Mapping[str, Any] | None, redacting: bool) -> dict
         raise InvalidInput(f"A turn's metadata must be JSON: {error}") from None
     limits.check_size("A turn's metadata", text, limits.METADATA_BYTES)
     copy: dict[str, Any] = json.loads(storable(text))
+    limits.check_depth(copy)
     return redact_value(copy) if redacting else copy

@@ -7,6 +7,7 @@ from integrations_common.errors import InvalidInput, MemwellError
 TURN_BYTES = 4 * 1024 * 1024
 REQUEST_BYTES = 16 * 1024 * 1024
 METADATA_BYTES = 64 * 1024
+METADATA_LEVELS = 100  # deeper could be stored, but never sent over HTTP
 ID_CHARACTERS = 512
 QUERY_CHARACTERS = 2000
 
@@ -33,7 +34,15 @@ def check_size(name: str, text: str, limit: int) -> None:
         raise InvalidInput(f"{name} is too large: the limit is {size}. Split it or shorten it.")
 
 
-def check_count(name: str, value: object, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise InvalidInput(f"{name} must be a whole number of at least {least}; got {value!r}.")
+def check_depth(metadata: object, room: int = METADATA_LEVELS) -> None:
+    if isinstance(metadata, dict | list):
+        if not room:
+            raise InvalidInput(f"A turn's metadata is nested over {METADATA_LEVELS} levels deep.")
+        for inner in metadata.values() if isinstance(metadata, dict) else metadata:
+            check_depth(inner, room - 1)
+
+
+def check_count(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 0:
+        raise InvalidInput(f"{name} must be a whole number of at least 0; got {value!r}.")
     return value

@@ -41,7 +41,7 @@ T = TypeVar("T")
 RECALL_SECONDS = 1.2
 CONTEXT_TOKENS = 1000
 _WRITE_SECONDS = 10.0
-_CONTEXT_HITS = 12
+CONTEXT_HITS = 12
 _RESTORE_ENTRIES = 500
 
 
@@ -150,7 +150,7 @@ class Memory:
         query: str,
         budget: int = CONTEXT_TOKENS,
         *,
-        limit: int = _CONTEXT_HITS,
+        limit: int = CONTEXT_HITS,
         conversation_id: str | None = None,
         exclude: Iterable[Turn] = (),
     ) -> str:
@@ -161,12 +161,12 @@ class Memory:
         """
         limits.check_count("budget", budget)
         found = self.recollect(query, limit, conversation_id=conversation_id, exclude=exclude)
-        return compose(found, query[-limits.QUERY_CHARACTERS :], budget)
+        return compose(found, query, budget)
 
     def recollect(
         self,
         query: str,
-        limit: int = _CONTEXT_HITS,
+        limit: int = CONTEXT_HITS,
         *,
         conversation_id: str | None = None,
         exclude: Iterable[Turn] = (),

@@ -3,6 +3,7 @@
 import click
 
 from integrations_common import Fact
+from integrations_common.context import voice
 from memwell.cli import listing
 from memwell.cli.options import Target, json_option, target_options
 from memwell.cli.output import day
@@ -19,7 +20,7 @@ def command(everything: bool, ids: bool, target: Target, as_json: bool) -> None:
     listing.note_backlog(memory)
     listing.show(
         memory.facts(include_superseded=everything),
-        {"Since": lambda fact: day(fact.at), "From": listing.voice, "Fact": _described},
+        {"Since": lambda fact: day(fact.at), "From": voice, "Fact": _described},
         nothing="No facts",
         target=target,
         as_json=as_json,

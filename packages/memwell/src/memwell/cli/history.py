@@ -2,6 +2,7 @@
 
 import click
 
+from integrations_common.context import voice
 from memwell.cli import listing
 from memwell.cli.options import Target, json_option, target_options
 
@@ -17,7 +18,7 @@ def command(conversation: str, ids: bool, target: Target, as_json: bool) -> None
         target.open().history(conversation),
         {
             "Time (UTC)": lambda turn: f"{turn.at:%Y-%m-%d %H:%M}" if turn.at else "",
-            "From": listing.voice,
+            "From": voice,
             "Text": lambda turn: turn.text,
         },
         nothing=f"No turns in conversation {conversation!r}",

@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import click
 
-from integrations_common import Fact, Hit, Memory, Turn
+from integrations_common import Memory
 from memwell.cli.options import Target
 from memwell.cli.output import counted, print_json, print_table, remark
 
@@ -49,7 +49,3 @@ def note_backlog(memory: Memory) -> None:
     """A list of what is distilled must not pass for complete while turns wait."""
     if waiting := memory.backend.pending(memory.scope):
         remark(f"Not yet looked at: {counted(waiting, 'turn')}. `memwell flush` finishes that.")
-
-
-def voice(said: Turn | Hit | Fact) -> str:
-    return said.speaker or (said.source if isinstance(said, Fact) else said.role)

@@ -3,6 +3,7 @@
 import click
 
 from integrations_common import Hit
+from integrations_common.context import voice
 from memwell.cli import listing, progress
 from memwell.cli.options import Target, json_option, target_options
 from memwell.cli.output import day
@@ -26,7 +27,7 @@ def command(query: tuple[str, ...], limit: int, ids: bool, target: Target, as_js
         {
             "Score": lambda hit: f"{hit.score:.2f}",
             "Date": lambda hit: day(hit.at),
-            "From": listing.voice,
+            "From": voice,
             "Text": described,
         },
         nothing="Nothing bears on that",

@@ -6,9 +6,9 @@ from integrations_common import ConfigurationError
 from integrations_common.types import Scope
 from memwell.cli.options import Target, backend_option, json_option
 from memwell.cli.output import day, print_json, print_table, remark
-from memwell.settings import sqlite_path
 from memwell.store import tokens
-from memwell.store.database import Database, Sqlite
+from memwell.store.database import Database
+from memwell.urls import database
 
 
 def database_url(backend: str | None, *, create: bool = True) -> str:
@@ -24,14 +24,7 @@ def database_url(backend: str | None, *, create: bool = True) -> str:
 
 def _open(backend: str | None, *, create: bool) -> Database:
     """Open the database alone, until the command ends. An engine would load the model too."""
-    url = database_url(backend, create=create)
-    db: Database
-    if path := sqlite_path(url):
-        db = Sqlite(path)
-    else:
-        from memwell.store.postgres import Postgres  # it needs the extra `postgres`
-
-        db = Postgres(url)
+    db = database(database_url(backend, create=create))
     click.get_current_context().call_on_close(db.close)
     return db
 

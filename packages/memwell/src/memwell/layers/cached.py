@@ -48,4 +48,4 @@ class Layers:
                 lambda: Digest(conversation_id),
                 lambda digest: digest.nbytes,
             )
-            return digest.compaction(tx, user, budget, keep)
+            return digest.compaction(tx, user, self._views.echoes(tx, user), budget, keep)

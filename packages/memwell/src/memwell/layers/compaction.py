@@ -3,7 +3,7 @@
 import heapq
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from integrations_common import block
@@ -11,6 +11,7 @@ from integrations_common.context import label
 from integrations_common.text import count_tokens, excerpt
 from integrations_common.types import Compaction
 from memwell.distil.sentences import sentences
+from memwell.echoes import Echoes
 from memwell.search.terms import content_words
 from memwell.store import entries, summaries
 from memwell.store.database import Transaction, from_micros
@@ -38,6 +39,8 @@ class Line(NamedTuple):
     end: int
     text: str
     cost: int
+    reply: tuple[str, int] | None = None
+    """The words and the time of a sentence that is not the user's."""
 
 
 class _Facts(NamedTuple):
@@ -66,16 +69,21 @@ class Digest:
 
     @property
     def nbytes(self) -> int:
-        return 400 * (len(self._lines) + len(self._facts.lines)) + 80 * len(self._stems)
+        return 600 * (len(self._lines) + len(self._facts.lines)) + 80 * len(self._stems)
 
-    def compaction(self, tx: Transaction, user: User, budget: int, keep: int) -> Compaction:
+    def compaction(
+        self, tx: Transaction, user: User, echoes: Echoes, budget: int, keep: int
+    ) -> Compaction:
+        def holds(line: Line) -> bool:
+            return not (line.reply and any(echoes.within(tx, user.owner, *line.reply)))
+
         with self._lock:
             self._read_new_turns(tx, user.owner)
             if self._facts.seq != user.facts_seq:
                 self._facts = self._read_facts(tx, user)
             covered = max(len(self._places) - keep, 0)
             until = self._places[covered] if covered < len(self._places) else self._next_place
-            chosen = _choose(list(self._candidates(tx, user.owner, until)), budget)
+            chosen = _choose(list(self._candidates(tx, user.owner, until)), budget, holds)
         if not (text := block.wrap(HEADING, chosen)):
             covered = until = 0
         recent = entries.history(tx, user.owner, self._conversation_id, until)
@@ -104,7 +112,8 @@ class Digest:
                 line = _line(
                     text[start:end], entry.at, label(entry.role, entry.speaker, entry.relayed)
                 )
-                yield _priced(worth * _WEIGHT[entry.role] + goal, entry.place, start, end, line)
+                priced = _priced(worth * _WEIGHT[entry.role] + goal, entry.place, start, end, line)
+                yield priced._replace(reply=None if entry.role == "user" else (sentence, entry.at))
 
     def _read_facts(self, tx: Transaction, user: User) -> _Facts:
         rows = tx.execute(
@@ -153,11 +162,11 @@ def _priced(worth: float, place: int, start: int, end: int, text: str) -> Line:
     return Line(worth + place * _RECENCY, place, start, end, text, count_tokens(f"- {text}\n"))
 
 
-def _choose(lines: list[Line], budget: int) -> list[str]:
+def _choose(lines: list[Line], budget: int, holds: Callable[[Line], bool]) -> list[str]:
     room = budget - count_tokens(block.wrap(HEADING, [""]))
     chosen: dict[str, Line] = {}
     for line in sorted(lines, reverse=True):
-        if line.cost <= room and line.text not in chosen:
+        if line.cost <= room and line.text not in chosen and holds(line):
             chosen[line.text] = line
             room -= line.cost
     return sorted(chosen, key=lambda text: (chosen[text].place, chosen[text].start))

@@ -8,16 +8,16 @@ from memwell.store.database import Transaction
 
 _OTHERS = ("identity", "preference", "work", "people")
 _FACTS = 24
-_INSTRUCTIONS = 12
+_INSTRUCTIONS = 12  # more only where the other kinds leave room
 _LONGEST = 300  # characters; a longer fact is recalled when it matters
 
 
 def persona(tx: Transaction, owner: str) -> Persona:
     """Return the user's instructions, then the latest facts of each other kind in turn."""
     others = zip_longest(*(_latest(tx, owner, category) for category in _OTHERS))
-    ids = _latest(tx, owner, "instruction")[:_INSTRUCTIONS]
-    ids += [id for row in others for id in row if id]
-    ids = list(dict.fromkeys(ids))[:_FACTS]
+    rest = [id for row in others for id in row if id]
+    instructions = _latest(tx, owner, "instruction")[: max(_INSTRUCTIONS, _FACTS - len(rest))]
+    ids = list(dict.fromkeys(instructions + rest))[:_FACTS]
     facts = {fact.id: fact for fact in mentions.facts(tx, owner, ids)}
     return Persona(tuple(facts[id] for id in ids))
 

@@ -11,7 +11,7 @@ from integrations_common.backends import wire
 from integrations_common.context import compose
 from integrations_common.errors import DeadlineExceeded
 from integrations_common.types import Batch, Entry, Query, Recollection
-from memwell.server.routes import Routes, shortened
+from memwell.server.routes import Routes
 
 _EXPORT_LINES = 20  # to a chunk; each chunk costs a trip to a thread
 
@@ -47,7 +47,7 @@ def recollect(memory: Memory, body: wire.Recall) -> wire.Recollected:
 def context(memory: Memory, body: wire.Context) -> wire.Block:
     """Get one escaped, dated block for a prompt. It is empty if there is nothing to say."""
     found = _answer(memory, body, standing=True)
-    return wire.Block(context=compose(found, shortened(body.query), body.budget))
+    return wire.Block(context=compose(found, body.query, body.budget))
 
 
 @routes.post("/v1/flush")

@@ -18,9 +18,7 @@ from starlette.responses import JSONResponse, Response
 from integrations_common import Memory
 from integrations_common.backends import wire
 from integrations_common.errors import InvalidInput
-from integrations_common.intake import admit_query
 from integrations_common.threads import threaded
-from integrations_common.types import Query
 from memwell.server.access import Access, bearer_digest
 from memwell.server.failures import mistakes_in
 from memwell.store.tokens import Token
@@ -113,11 +111,6 @@ class Routes:
             return await answer(digest, await request.body())
 
         return endpoint
-
-
-def shortened(query: str) -> str:
-    """Cut a query as `Memory` does, before it is used to pick excerpts."""
-    return admit_query(Query(query), redacting=False).text
 
 
 def _parse(model: type[BaseModel], content: bytes) -> BaseModel:

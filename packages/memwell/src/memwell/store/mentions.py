@@ -33,7 +33,6 @@ class Span(NamedTuple):
 
 
 _COLUMNS = ", ".join(Span._fields)
-_M_COLUMNS = ", ".join(f"m.{name}" for name in Span._fields)
 
 
 def span_of(entry: Stored, start: int, finish: int, category: str | None) -> Span:
@@ -75,23 +74,14 @@ def by_entry(tx: Transaction, owner: str, numbers: Sequence[int]) -> defaultdict
     return found
 
 
-def ended_before(
-    tx: Transaction, owner: str, numbers: Sequence[int]
-) -> defaultdict[int, list[Span]]:
-    """Return, for each of these entries, the superseded mentions of the turn just before it."""
-    found = defaultdict(list)
-    for some in in_chunks(numbers):
-        # CROSS JOIN holds SQLite to this order.
-        for n, *span in tx.execute(
-            f"SELECT a.n, {_M_COLUMNS} FROM entries AS a CROSS JOIN entries AS b "
-            f"CROSS JOIN mentions AS m WHERE a.owner = ? AND a.n IN ({marks(some)}) "
-            "AND b.owner = a.owner AND b.conversation_id = a.conversation_id "
-            "AND b.place = a.place - 1 AND m.owner = b.owner AND m.n = b.n "
-            "AND m.ended_at IS NOT NULL",
-            (owner, *some),
-        ):
-            found[n].append(Span._make(span))
-    return found
+def ended_since(tx: Transaction, owner: str, seq: int) -> list[Any]:
+    """Return `(fact, ended_at, text, the update's text)` of superseded mentions, by their end."""
+    return tx.execute(
+        "SELECT m.fact, m.ended_at, m.text, (SELECT u.text FROM mentions AS u WHERE "
+        "u.owner = m.owner AND u.fact = m.ended_by ORDER BY u.at, u.n LIMIT 1) FROM mentions AS m "
+        "WHERE m.owner = ? AND m.seq > ? AND m.ended_at IS NOT NULL ORDER BY m.ended_at",
+        (owner, seq),
+    ).fetchall()
 
 
 def save(tx: Transaction, user: User, spans: Iterable[Span]) -> None:

@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from integrations_common.memory import CONTEXT_TOKENS, RECALL_SECONDS
+from integrations_common.memory import CONTEXT_HITS, CONTEXT_TOKENS, RECALL_SECONDS
 from integrations_common.seeds import seed
 from integrations_common.types import Conversation, Entry, Fact, Hit, Scene, Scope, Source, Turn
 
@@ -16,32 +16,10 @@ TOKEN = re.compile(r"memwell_(?P<account>[A-Za-z0-9]{12})[A-Za-z0-9]{40}")
 LONGEST_WAIT = 30.0
 """The seconds that one request may wait for background work; proxies cut off longer ones."""
 
-_DEEPEST_METADATA = 100
-
 
 def account_of(scope: Scope | None) -> str:
     """Return what all tokens of one user, or all service tokens, have in common."""
     return seed("account", scope.key if scope else None)[:12]
-
-
-def _shallow(value: object, room: int = _DEEPEST_METADATA) -> object:
-    """Refuse metadata that could be stored, but never sent back."""
-    if isinstance(value, dict | list):
-        if not room:
-            raise ValueError(f"metadata is nested more than {_DEEPEST_METADATA} levels deep")
-        for inner in value.values() if isinstance(value, dict) else value:
-            _shallow(inner, room - 1)
-    return value
-
-
-def _sendable(turn: Turn) -> Turn:
-    _shallow(turn.metadata)
-    return turn
-
-
-def _restorable(entry: Entry) -> Entry:
-    _sendable(entry.turn)
-    return entry
 
 
 T = TypeVar("T")
@@ -60,7 +38,7 @@ class Request(BaseModel):
 
 
 class Record(Request):
-    turns: Items[Annotated[Turn, AfterValidator(_sendable)]]
+    turns: Items[Turn]
     conversation_id: str = "default"
     received: datetime | None = Field(None, description="Dates turns with no `at`. Default: now.")
     facts_only: bool = Field(False, description="Keep the turns' facts, and not the turns.")
@@ -75,6 +53,7 @@ class Recall(Request):
 
 
 class Context(Recall):
+    limit: Count = CONTEXT_HITS
     budget: Count = Field(CONTEXT_TOKENS, description="The block's largest size, in tokens.")
 
 
@@ -100,7 +79,7 @@ class Remember(Request):
     speaker: str | None = Field(None, description="The agent whose finding it is, if any.")
     source: Source | None = Field(None, description="`user` if `speaker` names a person.")
     at: datetime | None = None
-    metadata: Annotated[dict[str, object], AfterValidator(_shallow)] | None = None
+    metadata: dict[str, object] | None = None
 
 
 class Forget(Request):
@@ -109,7 +88,7 @@ class Forget(Request):
 
 
 class Restore(Request):
-    entries: Items[Annotated[Entry, AfterValidator(_restorable)]]
+    entries: Items[Entry]
 
 
 class Added(BaseModel):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from integrations_common import block
 from integrations_common.context import HEADING, compose
-from integrations_common.text import excerpt
+from integrations_common.limits import QUERY_CHARACTERS
+from integrations_common.text import ends, excerpt
 from integrations_common.types import Fact, Hit, Recollection
 
 _PERSONA_TOKENS, _MEMORY_TOKENS = 500, 1500
@@ -37,6 +38,7 @@ def context(found: Recollection, query: str) -> tuple[str, int]:
 
 
 def memories(found: Sequence[tuple[Fact, float]], query: str) -> str:
+    query = ends(query, QUERY_CHARACTERS)
     items = [
         f"- **[{type_of(fact)}]** (priority: 50) (score: {score:.3f})\n  "
         + "\n  ".join(_credited(fact, excerpt(fact.text, query, _LONGEST_FACT)).splitlines())

@@ -8,7 +8,7 @@ from integrations_common import Fact, Hit, Memory
 from integrations_common.backends import wire
 from integrations_common.types import Query
 from memwell.server.gateway import capture, layout, shapes
-from memwell.server.routes import Routes, shortened
+from memwell.server.routes import Routes
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ def gateway_capture(memory: Memory, body: shapes.Capture) -> shapes.Captured:
 def gateway_recall(memory: Memory, body: shapes.GatewayRecall) -> shapes.Recalled:
     """Get a block for a prompt, from all sessions: the persona and what bears on the query."""
     found = memory.answer(Query(body.query, _RECALLED), standing=True)
-    context, count = layout.context(found, shortened(body.query))
+    context, count = layout.context(found, body.query)
     if not count:
         return shapes.Recalled(context="", memory_count=0)
     return shapes.Recalled(context=context, memory_count=count, strategy=_STRATEGY)
@@ -57,7 +57,7 @@ def search_memories(memory: Memory, body: shapes.MemorySearch) -> shapes.MemoryR
         return list(found.values())
 
     picked = _search(memory, body, pick)
-    results = layout.memories(picked, shortened(body.query))
+    results = layout.memories(picked, body.query)
     return shapes.MemoryResults(results=results, total=len(picked), strategy=_STRATEGY)
 
 

@@ -1,0 +1,72 @@
+"""Finding the sentences of a reply that repeat a superseded fact: "Since you live in Porto"."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+
+from memwell.distil.sentences import sentences
+from memwell.search.words import analyse
+from memwell.store import mentions
+from memwell.store.database import Transaction
+from memwell.store.mentions import Span
+from memwell.store.users import User
+
+_YOU_ARE = re.compile(r"\byou(?: are|['’]re| have)\b(?: \S+){1,2}", re.IGNORECASE)
+_BYTES_A_FACT = 600
+
+Terms = frozenset[int]
+
+
+class Echoes:
+    """One user's superseded facts, under each term that the update did not keep."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._seq = self._latest_end = self.nbytes = 0
+        self._by_term: defaultdict[int, dict[Terms, str]] = defaultdict(dict)
+
+    def catch_up(self, tx: Transaction, user: User) -> None:
+        with self._lock:
+            if user.facts_seq <= self._seq:
+                return
+            for fact, ended_at, text, update in mentions.ended_since(tx, user.owner, self._seq):
+                terms = frozenset(analyse(text).terms)
+                for term in terms.difference(analyse(update or "").terms) or terms:
+                    self._by_term[term][terms] = fact
+                self._latest_end = max(self._latest_end, ended_at)
+                self.nbytes += _BYTES_A_FACT
+            self._seq = user.facts_seq
+
+    def within(self, tx: Transaction, owner: str, text: str, at: int) -> Iterator[tuple[str, Span]]:
+        """Yield each sentence that repeats a fact which ended after `at`, with that fact."""
+        if not self._by_term or at > self._latest_end or not self._repeated(text):
+            return
+        for start, end in sentences(text):
+            for fact in self._repeated(text[start:end]):
+                # The store has the last word: turns that arrive late can move a fact's end.
+                rest = "AND fact = ? AND ended_at >= ? LIMIT 1"
+                if spans := mentions.select(tx, owner, rest, fact, at):
+                    yield text[start:end], spans[0]
+                    break
+
+    def _repeated(self, text: str) -> list[str]:
+        said = analyse(text).terms
+        with self._lock:
+            return [
+                fact
+                for place, term in enumerate(said)
+                for terms, fact in self._by_term.get(term, {}).items()
+                if (_near(terms, said, place) if len(terms) > 1 else _said_of_you(term, text))
+            ]
+
+
+def _near(terms: Terms, said: list[int], place: int) -> bool:
+    """Say whether half of a fact's terms, and at least two, stand around this place."""
+    around = said[max(place - len(terms) + 1, 0) : place + len(terms)]
+    return 2 * len(terms.intersection(around)) >= max(len(terms), 4)
+
+
+def _said_of_you(term: int, text: str) -> bool:
+    """One word alone is in too many replies: "a vegetarian recipe" says nothing of the user."""
+    return any(term in analyse(claim).terms for claim in _YOU_ARE.findall(text))
