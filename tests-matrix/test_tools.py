@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tools import hygiene, release
@@ -18,6 +20,17 @@ def test_every_package_could_be_released_as_it_stands(name):
 )
 def test_a_wrong_tag_is_refused(tag, cause):
     with pytest.raises(ValueError, match=cause):
+        release.check(tag)
+
+
+def test_no_release_leads_to_a_strangers_package(monkeypatch):
+    tag = f"tdam-team-memory-v{PACKAGES['tdam-team-memory'].pyproject['project']['version']}"
+    for name in ("integrations-common", "memwell"):
+        monkeypatch.setitem(PACKAGES, name, replace(PACKAGES[name], publish=False))
+    package, notes = release.check(tag)
+    assert "in one command with `integrations-common` and `memwell`" in notes
+    monkeypatch.setitem(PACKAGES, package.name, replace(package, publish=True))
+    with pytest.raises(ValueError, match=r"Publish .* first"):
         release.check(tag)
 
 
@@ -44,6 +57,9 @@ def test_a_change_tests_what_it_can_affect(path, names):
 
 def test_installing_one_of_ours_by_name_is_caught():
     assert hygiene.installs_by_name("pip install httpx 'memwell[server]>=0.1'") == ["memwell"]
+    for command in ("uv tool install memwell", "pip3 install memwell", "uv run --with memwell x"):
+        assert hygiene.installs_by_name(command) == ["memwell"]
+    assert hygiene.installs_by_name("uv run --with rich memwell demo") == []
     assert hygiene.installs_by_name("uv pip install './packages/memwell[server]'") == []
 
 

@@ -7,7 +7,9 @@ from tools.matrix import PACKAGES, ROOT, table
 VERSIONS_PAGE = ROOT / "docs/versions.md"
 _TABLE = re.compile(r"^\| Package \|.*?\n(?!\|)", re.MULTILINE | re.DOTALL)
 _LINK = re.compile(r"\]\((?!\w+:|#)([^)#\s]+)")
-_INSTALL = re.compile(r"(?:pip install|uv add|uvx|pipx install)((?: +[^\s`|#]+)+)")
+_INSTALL = re.compile(
+    r"(?:(?:pip[3x]?|uv tool) install|uv add|uvx|pipx run)((?: +[^\s`|#]+)+)|--with( +[^\s`|#]+)"
+)
 _FILES = ("README.md", "CHANGELOG.md", "LICENSE")
 
 
@@ -18,7 +20,8 @@ def versions_page() -> str:
 
 def installs_by_name(text: str) -> list[str]:
     """Return our packages that a command in `text` would look up in an index, as a stranger's."""
-    words = (word.strip("'\"") for found in _INSTALL.findall(text) for word in found.split())
+    arguments = " ".join(map("".join, _INSTALL.findall(text)))
+    words = (word.strip("'\"") for word in arguments.split())
     names = (re.split(r"[\[=<>~]", word)[0] for word in words if "@" not in word)
     return [name for name in names if name in PACKAGES and not PACKAGES[name].publish]
 
