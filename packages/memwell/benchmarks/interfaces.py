@@ -29,6 +29,10 @@ from measure import Warnings, figure, machine, table, use_default_settings
 
 from integrations_common import Memory, Turn
 
+sys.path.append(str(Path(__file__).resolve().parents[3] / "tests-matrix"))
+
+from memwell_server import ServerProcess, create_token
+
 _MEMWELL = [sys.executable, "-m", "memwell"]
 _CONVERSATION = f"{USER}-0"
 _IMPORTED = 100
@@ -90,17 +94,9 @@ def library(store: str) -> Iterator[Features]:
 
 @contextlib.contextmanager
 def http(store: str) -> Iterator[Features]:
-    token = _run(store, "token", "create", "--user", USER).strip()
-    serve = [*_MEMWELL, "serve", "--port", "0", "--backend", store]
-    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stderr
-            if "http://" not in (announced := server.stderr.readline()):
-                raise click.ClickException(f"The server did not start: {announced}")
-            address = announced.rpartition("http://")[2].strip()
-            yield _of_memory(Memory(USER, f"http://{token}@{address}", on_error="raise"))
-        finally:
-            server.terminate()
+    token = create_token(store, "--user", USER)
+    with ServerProcess(store) as server:
+        yield _of_memory(Memory(USER, server.url_with(token), on_error="raise"))
 
 
 @contextlib.contextmanager

@@ -1,11 +1,8 @@
 """What HTTP adds to a recall, and one server's throughput, on SQLite and on Postgres.
 
-    python packages/memwell/benchmarks/server.py [--seconds 4] [--turns 500]
-
 The clients, the server and the database share this machine. It exits with 1 if a request fails.
 """
 
-import argparse
 import http.client
 import json
 import os
@@ -16,6 +13,10 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import click
+from folders import cache_option
+from measure import use_default_settings
 
 from integrations_common import Memory, Turn
 
@@ -119,15 +120,16 @@ def measure(name: str, url: str, turns: int, seconds: float) -> tuple[str, list[
     return f"| {name} | {embedded:.2f} | {served:.2f} | {served - embedded:.2f} |", rows, failed
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=4, help="the length of each load")
-    parser.add_argument("--turns", type=int, default=500, help="for each of the eight users")
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Cluster() as cluster:
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("--seconds", default=4.0, help="The length of each load.")
+@click.option("--turns", default=500, help="For each of the eight users.")
+@cache_option
+def main(seconds: float, turns: int, cache: Path) -> None:
+    use_default_settings()
+    with tempfile.TemporaryDirectory(dir=cache) as folder, Cluster() as cluster:
         os.environ["MEMWELL_HOME"] = folder
         stores = {"SQLite": f"sqlite:///{folder}/memory.db", "Postgres": cluster.new_database()}
-        results = [measure(name, url, given.turns, given.seconds) for name, url in stores.items()]
+        results = [measure(name, url, turns, seconds) for name, url in stores.items()]
     print("| Database | Embedded p50, ms | HTTP p50, ms | HTTP adds, ms |\n|---|--:|--:|--:|")
     print(*(added for added, _, _ in results), sep="\n")
     print("\n| Database | Writes | Clients | Requests/s | p50, ms | p95, ms | Errors |")
