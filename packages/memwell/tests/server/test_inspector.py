@@ -15,7 +15,11 @@ HTML = '<img src=x onerror="document.title=1"><script>document.title=1</script> 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (
+        path := shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    ):
         reason = "Chromium is not installed: `chromium` was not found"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     with sync_playwright() as playwright:
