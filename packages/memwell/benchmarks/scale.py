@@ -1,10 +1,13 @@
-"""How memwell holds up with a long history, many users, and an import under way."""
+"""How memwell holds up with a long history, many users, a busy machine and an import under way."""
 
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -42,6 +45,7 @@ def main(turns: int, users: int, imported: int, cache: Path) -> None:
             _starts(usual, _USUAL_TURNS),
             _starts(long, turns),
             *in_new_process(_recalls, usual, long, crowd, turns, users),
+            in_new_process(_when_busy, usual),
             in_new_process(_visitors, crowd, users),
             in_new_process(_leavers, folder / "leavers.db", users),
             in_new_process(_during_import, crowd, "importer", imported),
@@ -95,6 +99,19 @@ def _recalls(usual: Path, long: Path, crowd: Path, turns: int, users: int) -> li
         (f"Memory with {turns:,} turns loaded", f"{resident:.0f} MB", ""),
         _versus(f"Recall p50 beside {users:,} other users", in_crowd, base, "alone"),
     ]
+
+
+def _when_busy(path: Path) -> Row:
+    memory, questions = _warmed(path), generated.questions()
+    idle = median(milliseconds(memory.recall, islice(questions, _QUESTIONS)))
+    spin = [sys.executable, "-c", "while True: pass"]
+    others = [subprocess.Popen(spin) for _ in range((os.cpu_count() or 2) - 1)]
+    try:
+        busy = median(milliseconds(memory.recall, islice(questions, _QUESTIONS)))
+    finally:
+        for other in others:
+            other.kill()
+    return _versus("Recall p50 while every other core is busy", busy, idle, "idle")
 
 
 def _resident() -> float:

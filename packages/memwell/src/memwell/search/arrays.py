@@ -34,7 +34,10 @@ def largest(scores: Floats, count: int) -> Slots:
 
 
 def dots(few: Array, many: Array) -> Floats:
-    """Multiply each int8 row of `few` by each of `many`, on this thread and without a copy."""
+    """Multiply each row of `few` by each of `many`, on this thread and without a copy.
+
+    Not `@`: it shares a large product among threads, and then waits for any core that is busy.
+    """
     return np.asarray(simsimd.cdist(few, many, "dot", out_dtype="float32"))
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from memwell.models.minilm import Floats
-from memwell.search.arrays import Array
+from memwell.search.arrays import Array, dots
 
 FILE = Path(__file__).with_name("weights.json")
 
@@ -57,7 +57,7 @@ class Net:
         # A signal beyond all that the fit saw counts as the nearest that it did see.
         rows = table(signals, self._names, count)
         np.minimum(np.maximum(rows, self._low, out=rows), self._high, out=rows)
-        sums = self._weights @ rows
+        sums = dots(self._weights, np.ascontiguousarray(rows.T))
         sums += self._biases
         result: Floats = sums[-1]
         if len(self._output):
