@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from memwell.models.minilm import WINDOW, Floats, MiniLM, unit
+from memwell.models.minilm import WINDOW, Floats, MiniLM
 
 
 class Reading:
@@ -27,8 +27,3 @@ class Reading:
     def opening(self) -> Floats:
         """Return the token vectors of the first window, markers included."""
         return self.run(self.ids[:WINDOW])
-
-    def alone(self, start: int, end: int) -> Floats:
-        """Return the unit vector of `text[start:end]` read by itself. Free for the whole text."""
-        ids = self.model.tokenize(self.text[start:end])[:WINDOW]
-        return unit(self.run(ids).mean(axis=0))
