@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from memwell.distil.restatement import plain_words
 from memwell.distil.sentences import sentences
 from memwell.distil.updates import Candidates, Claim, Relation, relate
 from memwell.store import mentions
-from memwell.store.database import Transaction
+from memwell.store.database import Transaction, from_micros
 from memwell.store.mentions import Span, Speaker, speaker_of
 from memwell.store.users import User
 
@@ -82,7 +83,7 @@ class FactBook:
     def _near(self, span: Span) -> list[Known]:
         speaker = speaker_of(span)
         keys = self._candidates[speaker].near(_claim(span).traits)
-        twins = self._by_words.get((speaker, _words(span.text)), [])
+        twins = self._by_words.get((speaker, plain_words(span.text)), [])
         return list({fact.id: fact for fact in (*twins, *(self._facts[k] for k in keys))}.values())
 
     def _identify(self, span: Span, near: list[Known]) -> str:
@@ -94,7 +95,7 @@ class FactBook:
             if not _holds_at(other, span.at):  # saying it again after it ended starts a new fact
                 continue
             pair = (other.claim, _claim(span))
-            if _words(other.claim.text) == _words(span.text) or (
+            if plain_words(other.claim.text) == plain_words(span.text) or (
                 relate(*(pair if span.at >= other.last_at else pair[::-1])) is Relation.SAME
                 and all(_is_single(claim) for claim in pair)
             ):
@@ -105,7 +106,7 @@ class FactBook:
         if (fact := self._by_id.get(id)) is None:
             fact = self._by_id[id] = Known(id, _claim(span), span.at, span.at, None, None)
             self._candidates[speaker_of(span)].add(len(self._facts), fact.claim.traits)
-            self._by_words[speaker_of(span), _words(span.text)].append(fact)
+            self._by_words[speaker_of(span), plain_words(span.text)].append(fact)
             self._facts.append(fact)
         fact.first_at, fact.last_at = min(fact.first_at, span.at), max(fact.last_at, span.at)
         return fact
@@ -113,7 +114,7 @@ class FactBook:
 
 def _claim(span: Span) -> Claim:
     assert span.traits is not None
-    return Claim(span.text, span.traits)
+    return Claim(span.text, span.traits, from_micros(span.at).year)
 
 
 def _ends(older: Claim, newer: Claim) -> bool:
@@ -123,10 +124,6 @@ def _ends(older: Claim, newer: Claim) -> bool:
 def _is_single(claim: Claim) -> bool:
     """A note may state several things. It neither ends nor merges on account of one of them."""
     return len(sentences(claim.text)) < 2 and ";" not in claim.text.rstrip(";")
-
-
-def _words(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".!。！")
 
 
 def _holds_at(fact: Known, at: int) -> bool:

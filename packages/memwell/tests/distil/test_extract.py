@@ -79,6 +79,107 @@ def test_only_the_facts_of_a_turn_are_kept(text, expected):
     assert facts(text) == expected
 
 
+@pytest.mark.parametrize(
+    "lead_in",
+    [
+        "Remember: ",
+        "Please remember: ",
+        "Remember this: ",
+        "Remember that ",
+        "remember ",
+        "Don't forget that ",
+        "FYI: ",
+        "**Note:** ",
+        "Update: ",
+        "Important: ",
+        "For context: ",
+        "Heads up - ",
+        "Hi Claude, just so you know, ",
+    ],
+)
+def test_a_lead_in_is_cut_from_its_fact(lead_in):
+    assert facts(lead_in + "I am allergic to peanuts.") == ["I am allergic to peanuts."]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Merk dir: Ich wohne in Trier.", "Ich wohne in Trier."),
+        ("Запомни: у меня аллергия на орехи.", "у меня аллергия на орехи."),
+        ("记住：我对花生过敏。", "我对花生过敏。"),
+    ],
+)
+def test_a_lead_in_is_cut_in_other_languages(text, expected):
+    assert facts(text) == [expected]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Medical info: I have type 1 diabetes.",
+        "Add this to your memory: I prefer aisle seats.",
+        "Could you make a note that I take warfarin?",
+    ],
+)
+def test_a_fact_under_a_rarer_label_is_kept_with_it(text):
+    assert facts(text) == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Translate: I am allergic to peanuts.",
+        "Fix the grammar: I am live in Leeds.",
+        "Update this sentence: I am a doctor in Leeds.",
+        "Translate this:\nNote: I am allergic to peanuts.",
+        "My friend wrote: I live in Paris and I hate my job.",
+        "Update: I'm running ten minutes late.",
+        "Remember that movie with the talking dog?",
+        "Do you remember that I'm vegan?",
+    ],
+)
+def test_a_label_makes_no_fact_of_what_is_quoted_or_passing(text):
+    assert facts(text) == []
+
+
+@pytest.mark.parametrize("request_", ["Remember the above.", "Given the above, suggest a cafe."])
+def test_pointing_back_at_facts_does_not_make_them_a_quotation(request_):
+    said = ["I live in Leeds.", "I work at Acme."]
+    assert facts(" ".join([*said, request_])) == said
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "Hi, I'm Sam, I live in Porto and work at Acme.",
+            ["I'm Sam", "I live in Porto", "work at Acme."],
+        ),
+        (
+            "Actually, I live in Porto but work in Braga.",
+            ["Actually, I live in Porto", "work in Braga."],
+        ),
+        ("I live in Porto and I'm vegan", ["I live in Porto", "I'm vegan"]),
+        (
+            "Hola, soy Ana, vivo en Lima y trabajo en Acme.",
+            ["soy Ana", "vivo en Lima", "trabajo en Acme."],
+        ),
+    ],
+)
+def test_an_introduction_is_cut_into_its_facts(text, expected):
+    assert facts(text) == expected
+
+
+def test_a_clause_with_no_subject_is_kept_beside_one_that_does_not_last():
+    text = "I'm so tired today, I live in Oslo and work at Telia."
+    assert facts(text) == ["I live in Oslo", "work at Telia."]
+
+
+def test_inch_marks_quote_nothing():
+    said = ["I'm 5'10\" tall.", "I'm allergic to peanuts.", "My son is 4'2\"."]
+    assert facts(" ".join(said)) == said
+
+
 def test_a_fact_beside_a_redacted_secret_is_kept():
     [fact] = facts("Deploy with key [REDACTED], my region is eu-north.")
     assert "my region is eu-north" in fact

@@ -3,6 +3,7 @@ from itertools import permutations
 import pytest
 from distil_helpers import claim
 
+from memwell.distil.restatement import plain_words
 from memwell.distil.updates import Candidates, Relation, relate
 
 
@@ -37,6 +38,8 @@ def test_a_new_value_ends_the_old(older, newer):
         ("I drink rooibos tea.", "I drink oat milk."),
         ("I live in Porto.", "I work in Porto."),
         ("I live in Austin.", "I live in Texas."),
+        ("i live in porto", "i live in portugal"),
+        ("i live in porto", "i moved to linux"),
         ("I live in Porto.", "My brother moved to Ghent."),
         ("I live in Porto.", "I plan to move to Ghent."),
         ("My work laptop is a Dell.", "My gaming laptop is a Razer."),
@@ -46,6 +49,94 @@ def test_a_new_value_ends_the_old(older, newer):
 )
 def test_facts_that_can_both_hold_both_stay(older, newer):
     assert relation(older, newer) is Relation.BOTH
+
+
+def cases(table):
+    return [(older, newer) for older, newers in table.items() for newer in newers]
+
+
+OF_OTHERS = {
+    "I'm allergic to peanuts.": ["He is no longer allergic to peanuts."],
+    "I live in Porto.": [
+        "Anna moved to Ghent.",
+        "She moved to Madrid.",
+        "The conference moved to Berlin.",
+        "Our office moved to Lisbon.",
+        "I heard Jess moved to Phoenix.",
+        "I have a friend who moved to Leeds.",
+        "My sister moved to Leeds and I miss her.",
+    ],
+    "I work at Acme.": ["Tom left Acme.", "Priya works at Globex now.", "Lena started at Globex."],
+    "Priya works at Globex.": ["I work at Acme now.", "I left Globex."],
+    "My name is Alice.": ["My last name is Smith.", "My dog's name is Rex.", "Her name is Beth."],
+    "My last name is Smith.": ["My name is Alice."],
+    "My birthday is 3 May.": ["Anna's birthday is 9 June."],
+    "Ich wohne in Trier.": ["Anna ist nach Rostock gezogen."],
+    "東京に住んでいます。": ["田中さんは大阪に引っ越しました。"],
+}
+NOT_NOW = {
+    "I live in Porto.": [
+        "I moved here from Lisbon.",
+        "I moved to Porto from Lisbon.",
+        "I moved to Lisbon in 2009.",
+        "I moved to Omaha when I was twelve.",
+        "We moved to Dallas ten years ago.",
+        "I almost moved to Ghent.",
+        "I live on Almada Street.",
+    ],
+    "I work at Acme.": ["I left Google in 2015.", "I left Google.", "I almost quit."],
+    "I smoke.": ["I tried to quit smoking."],
+    "I moved to Ghent in 2020.": ["I moved to Lisbon in 2009."],
+    "Vivo en Sevilla.": ["Casi me mudé a Bilbao.", "Me mudé a Bilbao en 2009."],
+}
+STILL_UPDATES = {
+    "I live in Porto.": [
+        "Moved to Ghent.",
+        "I moved to Ghent from Porto.",
+        "I moved to Ghent two weeks ago.",
+        "My wife and I moved to Ghent.",
+    ],
+    "i live in porto": ["i moved to ghent", "i live in ghent now", "I moved to Ghent."],
+    "I have a dog named Rex.": ["Rex died last week."],
+    "I work at Acme.": ["I left Acme.", "My new employer is Globex."],
+    "Anna lives in Rome.": ["Anna moved to Ghent."],
+    "I earn 50k.": ["My salary went up to 60k."],
+    "I smoke.": ["I quit smoking years ago.", "After almost ten years I quit smoking."],
+    "My phone number is 555-0101.": ["My new number is 555-0199."],
+    "I moved to Lisbon in 2009.": ["I moved to Ghent in 2020."],
+}
+
+
+@pytest.mark.parametrize(("older", "newer"), cases(OF_OTHERS))
+def test_news_of_someone_or_something_else_ends_nothing(older, newer):
+    assert relation(older, newer) is Relation.BOTH
+
+
+@pytest.mark.parametrize(("older", "newer"), cases(NOT_NOW))
+def test_the_past_and_near_misses_end_nothing(older, newer):
+    assert relation(older, newer) is Relation.BOTH
+
+
+@pytest.mark.parametrize(("older", "newer"), cases(STILL_UPDATES))
+def test_updates_that_look_like_those_are_found_and_end_the_old(older, newer):
+    candidates = Candidates()
+    candidates.add(0, claim(older).traits)
+    assert candidates.near(claim(newer).traits) == [0]
+    assert relation(older, newer) is Relation.ENDS
+
+
+@pytest.mark.parametrize(
+    ("year", "ends"), [(2022, False), (2023, True), (2025, True), (2030, False)]
+)
+def test_a_dated_move_counts_only_between_the_two_turns(year, ends):
+    home = claim("I live in Porto.")._replace(year=2023)
+    move = claim(f"I moved to Ghent in {year}.")._replace(year=2025)
+    assert (relate(home, move) is Relation.ENDS) == ends
+
+
+def test_plain_words_ignore_typing_but_not_where_words_and_figures_part():
+    assert plain_words("Yes,  I’m ＯＫ！") == plain_words("yes im ok")
+    assert plain_words("My codes are 1, 23.") != plain_words("My codes are 12, 3.")
 
 
 @pytest.mark.parametrize(

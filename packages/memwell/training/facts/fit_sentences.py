@@ -43,6 +43,8 @@ def labels() -> Iterator[tuple[str, str, str, float]]:
             yield text, "frame", "plain", 0.05 if label == "request" else 0.3
     for text, lasts in run_together():
         yield text, "lasting", "yes" if lasts else "no", 0.15 if lasts else 0.3
+    for text, lasts in wrapped():
+        yield text, "lasting", "yes" if lasts else "no", 0.4
     for text in addressed():
         yield text, "lasting", "no", 0.5
     for frame, _, text in rows(HERE / "frames.tsv"):
@@ -68,6 +70,23 @@ def run_together() -> Iterator[tuple[str, bool]]:
         if label in ("identity", "people", "work", "preference", "transient", "chatter"):
             joint = chance.choice([", ", " "])
             yield text.rstrip(".。") + joint + chance.choice(asks[language]), label in CATEGORIES
+
+
+def wrapped() -> Iterator[tuple[str, bool]]:
+    """Yield statements under a label or inside a request, and whether they last there."""
+    chance = random.Random(0)
+    lasting, passing = defaultdict(list), defaultdict(list)
+    for label, language, text in SENTENCES:
+        if len(text) < 60 and not set(text) & set(":：?？"):
+            if label in ("identity", "people", "work", "preference"):
+                lasting[language].append(text.rstrip(".。!"))
+            elif label == "transient":
+                passing[language].append(text.rstrip(".。!"))
+    for whose, language, wrapper in rows(HERE / "wrappers.tsv"):
+        for text in chance.sample(lasting[language], 6):
+            yield wrapper.format(text), whose == "own"
+        if whose == "own":
+            yield from ((wrapper.format(t), False) for t in chance.sample(passing[language], 2))
 
 
 def addressed() -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from memwell.distil.clauses import clauses, preamble
 from memwell.distil.judged import Judged
 from memwell.distil.languages import UNKNOWN
+from memwell.distil.lead_ins import after_lead_in
 from memwell.distil.networks import CATEGORIES
 from memwell.distil.quotations import unquoted
 from memwell.distil.sentences import Span, sentences, trimmed
@@ -66,8 +67,8 @@ def _statement(sentence: Judged) -> Statement:
 def _asserted(reading: Reading, spans: list[Span]) -> Iterator[Judged]:
     """Leave out what comes after "rewrite this:" or before "translate the above"."""
     held: list[Judged] = []
-    for span in spans:
-        sentence = Judged(reading, *span)
+    for start, end in spans:
+        sentence = Judged(reading, after_lead_in(reading.text, start, end), end)
         _, opens, closes = sentence.glance.frames
         is_frame = opens + closes > _FRAMING and sentence.glance.lasting < _LASTING
         if is_frame and closes > opens:
@@ -81,7 +82,7 @@ def _asserted(reading: Reading, spans: list[Span]) -> Iterator[Judged]:
 def _is_fenced_off(text: str, frame: Judged) -> bool:
     """Whether the text to work on is marked off, so that the rest is the user's own."""
     marks = ('"', "“", "„", "«", "「", "```", ">")
-    following = text[frame.end : frame.end + 20].lstrip()
+    following = (frame.text.partition(": ")[2] or text[frame.end : frame.end + 20]).lstrip()
     return following.startswith(marks) or frame.text.rstrip(".").endswith(('"', "”", "»", "」"))
 
 
@@ -92,8 +93,9 @@ def _lasting_parts(sentence: Judged, is_document: bool) -> list[Judged]:
         parts = [Judged(sentence.reading, *span) for span in spans]
         kept = [part for part in parts if part.lasts(_LASTING)]
         # "I'm vegan, what should I cook?" holds a fact, and a question that is no part of it.
-        stand_alone = all(part.is_personal and part.lasts(_CLAUSE) for part in kept)
-        if len(kept) == len(parts) or (kept and stand_alone):
+        stand_alone = kept and kept[0].is_personal and all(part.lasts(_CLAUSE) for part in kept)
+        is_quoted = ": " in parts[0].text and parts[0] not in kept  # "Tom wrote: I sail and I row"
+        if len(kept) == len(parts) or (stand_alone and not is_quoted):
             return kept
     if sentence.lasts(_needed(sentence, is_document)):
         return [sentence]

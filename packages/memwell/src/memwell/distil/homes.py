@@ -7,6 +7,9 @@ from memwell.distil.evidence import Profile, announces, things
 from memwell.distil.traits import topic_id
 
 _HOME, _COUNTRY = topic_id("home"), topic_id("country")
+_STREETS = frozenset(["street", "road", "avenue", "lane"])
+_RIVAL = 0.12
+"""The chance of another topic from which a word with no capital may be no place: "decaf"."""
 
 
 def is_new_home(older: Profile, newer: Profile) -> bool:
@@ -17,29 +20,42 @@ def is_new_home(older: Profile, newer: Profile) -> bool:
         and bool(new.cues & {"=live", "change"})
         and not (old.cues | new.cues) & {"past", "not", "habit", "plan"}
         and old.subject == new.subject
-        and not old.names & new.names
+        and _names(older).isdisjoint(_names(newer))
         and _names_only_a_home(older)
         and _names_only_a_home(newer)
-        and _is_region(older) == _is_region(newer)
+        and _scale(older) == _scale(newer)
     )
 
 
 def may_nest(older: Profile, newer: Profile) -> bool:
-    """Whether one gives a town and the other a region, with no word of a move."""
+    """Whether one gives a town and the other a region or a street, with no word of a move."""
     old, new = older.outline, newer.outline
     both_live = "=live" in old.cues & new.cues and not announces(old, new)
-    return both_live and _is_region(older) != _is_region(newer)
+    return both_live and _scale(older) != _scale(newer)
 
 
 def _names_only_a_home(profile: Profile) -> bool:
     parts, topic = profile.outline, next(iter(profile.traits.topics))
     # The network takes some towns for countries. In English the list of regions tells them apart.
     is_home = topic == _HOME or (topic == _COUNTRY and parts.language == "en")
-    return is_home and bool(parts.names) and things(parts) - parts.subject <= parts.names
+    dates = parts.numbers if "change" in parts.cues else frozenset()
+    places = things(parts) - parts.subject - parts.relatives - dates
+    return is_home and bool(names := _names(profile)) and places <= names
 
 
-def _is_region(profile: Profile) -> bool:
-    return any(word.text in _regions() for word in profile.wording.words)
+def _names(profile: Profile) -> frozenset[str]:
+    """Return what has a capital or, failing that, the bare word that ends "i moved to ghent"."""
+    rivals = [p for topic, p in profile.traits.topics.items() if topic not in (_HOME, _COUNTRY)]
+    if profile.outline.names or max(rivals, default=0) > _RIVAL:
+        return profile.outline.names
+    words = [w for w in profile.wording.words if w.text.isalpha() and "now" not in w.cues]
+    is_bare = len(words) > 2 and words[-2].text in ("in", "to") and not words[-1].cues
+    return frozenset(profile.outline.stems[-1:] if is_bare and words[-1].text != "town" else ())
+
+
+def _scale(profile: Profile) -> str:
+    texts = {word.text for word in profile.wording.words}
+    return "street" if texts & _STREETS else "region" if texts & _regions() else "town"
 
 
 @cache

@@ -9,7 +9,9 @@ from memwell.distil.words import Word, Wording, is_unspaced
 SPEAKER = frozenset(["i", "my", "we"])
 VERBS = frozenset(["be", "verb", "=live", "=work", "=like", "=dislike", "=use"])
 
-_PREDICATES = VERBS | {"change", "stop"}
+_PREDICATES = VERBS | {"change", "stop", "start"}
+_OTHER_PREDICATES = frozenset(["went", "got", "isnt", "arent", "doesnt"])
+_HEARSAY = frozenset(["think", "heard", "hear", "know", "guess", "believe"])
 _CONTENT = frozenset(["verb", "unit"])
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|y)$")
 _WHOLE_NUMBER = re.compile(r"\w*\d")
@@ -63,14 +65,18 @@ def _subject(wording: Wording) -> list[Word]:
     words = wording.words
     if wording.language == "ja":  # The verb comes last, and a particle marks the subject.
         return words[: next((at for at, word in enumerate(words) if word.text in "はが"), 0)]
+    if len(words) > 2 and words[0].text == "i" and words[1].text in _HEARSAY:
+        words = words[2:]
     for at, word in enumerate(words[:8]):
         if {"i", "link"}.intersection(word.cues) and word.text not in ("for", "on", "at"):
             break
         # In "my work phone is", "work" is no verb.
         is_noun = at > 0 and "my" in words[at - 1].cues
+        if word.text == "s" and any(each.text in ("is", "are") for each in words[at : at + 5]):
+            continue  # "Anna's birthday is"
         if word.text == "am" and at > 0 and words[at - 1].text[0].isdigit():
             break  # a time of day
-        if _PREDICATES.intersection(word.cues) and not is_noun:
+        if (_PREDICATES.intersection(word.cues) or word.text in _OTHER_PREDICATES) and not is_noun:
             return [] if words[0].text == "we" else words[:at]
     return []
 

@@ -4,8 +4,9 @@ import re
 
 from memwell.distil.sentences import Span
 
+# A mark straight after a digit means inches, and opens nothing.
 _QUOTATION = re.compile(
-    r'''""".{0,20000}?""" | "[^"\n]{1,4000}" | “[^“”]{1,4000}” | „[^„“”]{1,4000}[“”]
+    r'''""".{0,20000}?""" | "(?<!\d")[^"\n]{1,4000}" | “[^“”]{1,4000}” | „[^„“”]{1,4000}[“”]
       | «[^«»]{1,4000}» | 「[^「」]{1,4000}」 | ^[ ]*>.*?$''',
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )

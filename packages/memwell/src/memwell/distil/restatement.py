@@ -14,13 +14,14 @@ _GRAMMAR = frozenset(["a", "an", "the", "do", "does", "that", "which", "where", 
 _ROLES = frozenset(["me", "us", "mir", "mich", "мне", "меня", "mnie", "mij"])
 # These mean one thing in any frame: "my name is", "I'm called"; "I'm allergic", "an allergy".
 _FRAMELESS = frozenset(["=name", "=allergy"])
-_SPACING = re.compile(r"[\s'’]+|[.,!。，！]+(?!\d)")
+_STOPS = re.compile(r"[.,!。](?!\d)")
 _ALIKE = 0.6
 
 
-def same_words(one: str, other: str) -> bool:
-    """Whether they differ only in case, spacing and stops."""
-    return _letters(one) == _letters(other)
+def plain_words(text: str) -> str:
+    """Return what is equal for texts that differ only in case, spacing, apostrophes and stops."""
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("'", "").replace("’", "")
+    return " ".join(_STOPS.sub(" ", folded).split())
 
 
 def same_sense(one: Profile, other: Profile) -> bool:
@@ -44,10 +45,6 @@ def same_sense(one: Profile, other: Profile) -> bool:
         and _same_frame(one, other, opens_alike)
         and float(one.vector @ other.vector) > _ALIKE
     )
-
-
-def _letters(text: str) -> str:
-    return _SPACING.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def _degrees(profile: Profile) -> set[str]:

@@ -11,17 +11,9 @@ from memwell.distil.evidence import (
 )
 from memwell.distil.homes import may_nest
 from memwell.distil.outline import Outline
-from memwell.distil.traits import topic_id
+from memwell.distil.subjects import differ_in_subject
+from memwell.distil.timing import is_not_now
 
-# News of these people can change a fact about the speaker: "my new boss is Hugo".
-_TIES = {
-    "@boss": ["manager"],
-    "@partner": ["partner", "household"],
-    "@housemate": ["household"],
-    "@child": ["children"],
-    "@son": ["children"],
-    "@daughter": ["children"],
-}
 _ONE_FACT = 8
 """A sentence with more content words than this says more than one update can take back."""
 _RELATED = 0.3
@@ -35,12 +27,11 @@ def may_end(older: Profile, newer: Profile) -> bool:
         or (size(new) > _ONE_FACT and not announces(old, new))
         or not (has_grounds(older, newer) or older.vector @ newer.vector > _RELATED)
         or _other_item(old, new)
-        or _other_subject(old, new)
-        or _other_person(older, newer)
-        or _other_person(newer, older)
+        or differ_in_subject(older, newer)
+        or _leaves_another(old, new)
         or _nothing_new(old, new)
         or _is_paraphrase(older, newer)
-        or _only_planned(old, new)
+        or is_not_now(older, newer)
         or may_nest(older, newer)
         or _is_episode(old)
         or _is_addition(new)
@@ -54,24 +45,11 @@ def _other_item(old: Outline, new: Outline) -> bool:
     return bool(gone and come and (not announced or (gone & old.subject and come & new.subject)))
 
 
-def _other_subject(old: Outline, new: Outline) -> bool:
-    """Whether each is about something that the other never mentions: two budgets, two people."""
-    return bool(old.subject.difference(new.stems) and new.subject.difference(old.stems))
-
-
-def _other_person(one: Profile, other: Profile) -> bool:
-    """Whether one is about a relative who has no part in the other."""
-    relatives = one.outline.relatives
-    if not relatives or relatives & other.outline.cues:
-        return False
-    if other.outline.relatives:
-        return True
-    by_name = other.outline.subject & one.outline.names or one.outline.subject & other.outline.names
-    with_speaker = one.outline.language not in ("zh", "ja") and "i" in one.outline.cues
-    topic = next(iter(other.traits.topics))
-    tied = any(topic == topic_id(name) for cue in relatives for name in _TIES.get(cue, []))
-    is_pet = relatives <= {"@dog", "@cat"}
-    return not (by_name or with_speaker or tied or is_pet)
+def _leaves_another(old: Outline, new: Outline) -> bool:
+    """Whether all that the newer names is something left behind, and not what the older names."""
+    left = things(new)
+    is_named = bool(old.names and new.names)
+    return is_named and left <= new.dropped and left.isdisjoint(old.stems)
 
 
 def _nothing_new(old: Outline, new: Outline) -> bool:
@@ -81,7 +59,8 @@ def _nothing_new(old: Outline, new: Outline) -> bool:
         return False
     if old.stems == new.stems:
         return not new.cues & {"stop", "change"}
-    return bool(old.names) and was <= things(new) and new.names <= was and "stop" not in new.cues
+    names_no_other = new.names - new.dropped <= was
+    return bool(old.names) and was <= things(new) and names_no_other and "stop" not in new.cues
 
 
 def _is_paraphrase(older: Profile, newer: Profile) -> bool:
@@ -101,7 +80,3 @@ def _is_addition(parts: Outline) -> bool:
 def _is_episode(parts: Outline) -> bool:
     """Whether it tells what happened once, which stays true."""
     return "event" in parts.cues and not parts.cues & (CHANGE_CUES | {"start", "be", "verb"})
-
-
-def _only_planned(old: Outline, new: Outline) -> bool:
-    return "plan" in new.cues - old.cues and not new.cues & {"now", "onward", "change", "not"}

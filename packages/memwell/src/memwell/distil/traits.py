@@ -57,6 +57,8 @@ def pack(weights: Weights, vector: Floats, judgement: Judgement, outline: Outlin
     scaled = np.rint(vector * (127 / max(float(np.abs(vector).max()), 1e-9))).astype(np.int8)
     topics = np.argsort(-judgement.topics)[:_TOPICS]
     stems = [_hash(stem) for stem in dict.fromkeys(outline.stems)][:_STEMS]
+    is_joint = outline.language == "en" and "i" in outline.cues and not outline.subject
+    people = set() if is_joint else outline.relatives - {"@boss"}  # "my wife and I" is the speaker
     fixed = _FIXED.pack(
         _VERSION,
         scaled.tobytes(),
@@ -64,7 +66,7 @@ def pack(weights: Weights, vector: Floats, judgement: Judgement, outline: Outlin
         *(round(255 * p) for p in judgement.forms.tolist()),
         *(topic_id(name) for name in weights["topics"][topics].tolist()),
         *(round(255 * p) for p in judgement.topics[topics].tolist()),
-        _hash(" ".join(sorted(outline.relatives - {"@boss"}))) & 0xFFFF,
+        _hash(" ".join(sorted(people))) & 0xFFFF,
         _hash(" ".join(sorted(set(outline.stems)))),
     )
     return fixed + struct.pack(f"<{len(stems)}I", *stems)

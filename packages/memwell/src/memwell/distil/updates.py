@@ -8,8 +8,9 @@ from memwell.distil.candidates import Candidates
 from memwell.distil.evidence import evidence, exchanged, profile, size
 from memwell.distil.homes import is_new_home
 from memwell.distil.networks import fitted, odds_of_ending
-from memwell.distil.restatement import same_sense, same_words
+from memwell.distil.restatement import plain_words, same_sense
 from memwell.distil.safeguards import may_end
+from memwell.distil.timing import happened_outside
 
 __all__ = ["Candidates", "Claim", "Relation", "relate"]
 
@@ -24,6 +25,8 @@ _profile = lru_cache(maxsize=1024)(profile)
 class Claim(NamedTuple):
     text: str
     traits: bytes
+    year: int = 0
+    """When it was said, if that is known."""
 
 
 class Relation(Enum):
@@ -35,12 +38,12 @@ class Relation(Enum):
 @lru_cache(maxsize=32)  # Each pair is asked first whether it repeats, then whether it ends.
 def relate(older: Claim, newer: Claim) -> Relation:
     """Relate two facts of one speaker, given in the order of their dates."""
-    old, new = _profile(*older), _profile(*newer)
-    if old.traits.gist == new.traits.gist and same_words(older.text, newer.text):
+    old, new = _profile(older.text, older.traits), _profile(newer.text, newer.traits)
+    if plain_words(older.text) == plain_words(newer.text):
         return Relation.SAME
     if same_sense(old, new):
         return Relation.SAME
-    if not may_end(old, new):
+    if not may_end(old, new) or happened_outside(old, new, older.year, newer.year):
         return Relation.BOTH
     if is_new_home(old, new):
         return Relation.ENDS
