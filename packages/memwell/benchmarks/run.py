@@ -27,6 +27,7 @@ _SPEED_TURNS, _STARTS = 600, 5
 @click.option("--only", type=click.Choice(["quality", "speed"]), help="Run one part.")
 @click.option("--system", "names", multiple=True, type=click.Choice(SYSTEMS), default=SYSTEMS)
 @click.option("--histories", "most", type=click.IntRange(1), help="Use each set's first so many.")
+@click.option("--rounds", type=click.IntRange(1), default=5, help="Timings of each system.")
 @click.option("--reuse", is_flag=True, help="Take the others' quality from an identical run.")
 @click.option(
     "--spacy-model",
@@ -41,6 +42,7 @@ def main(
     only: str | None,
     names: tuple[str, ...],
     most: int | None,
+    rounds: int,
     reuse: bool,
     spacy_model: Path | None,
     out: Path,
@@ -54,13 +56,19 @@ def main(
     judged = names if only != "speed" else ()
     runners = {name: Runner.prepare(name, cache, spacy_model) for name in {*timed, *judged}}
     history = min(next(iter(sets.values())), key=lambda each: abs(_size(each) - _SPEED_TURNS))
-    speed = {name: _speed(runners[name], history, cache) for name in timed}
+    # The systems take turns, so that a busy moment on the machine decides nothing.
+    timings = [{n: _speed(runners[n], history, cache) for n in timed} for _ in range(rounds)]
+    speed = {
+        name: {key: median(each[name][key] for each in timings) for key in figures}
+        for name, figures in timings[0].items()
+    }
     results = {
         "machine": machine(),
         "versions": [f"memwell=={version('memwell')}"]
         + [PINS[name][0] for name in report.PEERS if name in runners],
         "turns": _size(history),
         "speed": speed,
+        "rounds": timings,
         "ratios": report.ratios(speed),
         "questions": {name: sum(len(h.questions) for h in found) for name, found in sets.items()},
         "quality": {
