@@ -47,6 +47,7 @@ class Recall:
             # The index loads while the model does. Then a script that asks just one question
             # waits for what an earlier process left undone, and gets full quality.
             self._parse(view, owner, query)
+            index.prepare()
             with contextlib.suppress(BackendUnavailable):
                 self._catch_up(owner, patience)
             view.recalled = True

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 
-from memwell.models import files
 from memwell.models.loader import loader_for
 from memwell.models.minilm import MiniLM, unit
 from memwell.models.reading import Reading

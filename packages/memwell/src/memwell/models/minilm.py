@@ -3,15 +3,17 @@
 import os
 from pathlib import Path
 
+# Otherwise the import starts an uploader and writes a device id in the home folder.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Otherwise numpy's idle threads spin on the other cores for as long as the model takes to load.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
+
 import numpy as np
 import numpy.typing as npt
+import onnxruntime
 
 from memwell.models import files
 from memwell.models.tokenizer import Tokenizer
-
-# Otherwise the import starts an uploader and writes a device id in the home folder.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime
 
 Floats = npt.NDArray[np.float32]
 

@@ -9,8 +9,9 @@ from memwell.search.candidates import Candidates, gather
 from memwell.search.entries import Entries, Row
 from memwell.search.query import Query
 from memwell.search.scorer import Scorer, fitted
+from memwell.search.tokens import vocabulary
 
-__all__ = ["Index", "Match", "Query", "Row"]
+__all__ = ["Index", "Match", "Query", "Row", "prepare"]
 
 
 class Match(NamedTuple):
@@ -42,6 +43,12 @@ class Index:
         """Return the entries that bear on the query, best first, as if `exclude` were absent."""
         candidates = gather(self.entries, query, limit, exclude)
         return [] if candidates is None else rank(candidates, fitted(candidates.mode), limit)
+
+
+def prepare() -> None:
+    """Read the files that the first search would."""
+    fitted("model")
+    vocabulary()
 
 
 def rank(candidates: Candidates, scorer: Scorer, limit: int) -> list[Match]:
