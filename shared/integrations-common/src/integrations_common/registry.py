@@ -4,7 +4,8 @@ import functools
 import re
 import threading
 from collections.abc import Callable, Hashable
-from importlib.metadata import entry_points
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from integrations_common.backend import Backend
@@ -40,6 +41,13 @@ def connect(backend: str | Backend | None = None) -> Backend:
 
 @functools.cache
 def _factory(scheme: str) -> Callable[[str], Backend]:
+    factory: Callable[[str], Backend]
+    # Reading every installed package's entry points would add a tenth to the default's start.
+    if scheme == "sqlite" and find_spec("memwell"):
+        factory = import_module("memwell.urls").connect
+        return factory
+    from importlib.metadata import entry_points
+
     known = entry_points(group=_GROUP)
     if scheme not in known.names:
         engine = "" if "sqlite" in known.names else " Install memwell for sqlite and postgresql."
@@ -47,7 +55,7 @@ def _factory(scheme: str) -> Callable[[str], Backend]:
             f"Unknown backend URL scheme {scheme!r}. "
             f"Known schemes: {', '.join(sorted(known.names))}.{engine}"
         )
-    factory: Callable[[str], Backend] = known[scheme].load()
+    factory = known[scheme].load()
     return factory
 
 

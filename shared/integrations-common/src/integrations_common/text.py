@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from itertools import islice
 
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
-_WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\u3040-\u9fff\uac00-\ud7af]{3,}")
+# Compiled on first use, as its wide ranges make that slow.
+_WORD = r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\u3040-\u9fff\uac00-\ud7af]{3,}"
 _STEM = 6
 _PLACES_A_WORD = 40
 
@@ -59,7 +60,7 @@ def _best_place(text: str, query: str, width: int) -> int:
     lower = text.replace("İ", "I").lower()
     found: list[tuple[int, str]] = []
     weights: dict[str, float] = {}
-    for word in islice(dict.fromkeys(w[:_STEM] for w in _WORD.findall(query.lower())), 32):
+    for word in islice(dict.fromkeys(w[:_STEM] for w in re.findall(_WORD, query.lower())), 32):
         place, count = lower.find(word), 0
         while place >= 0 and count < _PLACES_A_WORD:
             found.append((place, word))
