@@ -40,8 +40,10 @@ class System(Contender):
     def check(self, stored: str) -> None:
         hits = self._search(stored)
         by_keyword = self._drawers.lexical_search(query=stored, n_results=LIMIT).hits
-        if not (by_keyword and any(hit["bm25_score"] and hit["similarity"] for hit in hits)):
-            raise RuntimeError("MemPalace's hybrid search is off.")
+        # Not both in one hit: its approximate index now and then misses the very turn.
+        scored = [any(hit[score] for hit in hits) for score in ("bm25_score", "similarity")]
+        if not (by_keyword and all(scored)):
+            raise RuntimeError(f"MemPalace's hybrid search is off: {hits}")
 
     def _search(self, query: str) -> Any:
         found = search_memories(
