@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Hashable
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from integrations_common.backend import Backend
 from integrations_common.errors import ConfigurationError
@@ -14,6 +14,7 @@ from integrations_common.lifecycle import ForkAware, undisturbed
 from integrations_common.settings import default_url
 
 T = TypeVar("T")
+_Factory = Callable[[str], Backend]
 
 _GROUP = "integrations_common.backends"
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]{0,31})://")
@@ -40,23 +41,20 @@ def connect(backend: str | Backend | None = None) -> Backend:
 
 
 @functools.cache
-def _factory(scheme: str) -> Callable[[str], Backend]:
-    factory: Callable[[str], Backend]
+def _factory(scheme: str) -> _Factory:
     # Reading every installed package's entry points would add a tenth to the default's start.
-    if scheme == "sqlite" and find_spec("memwell"):
-        factory = import_module("memwell.urls").connect
-        return factory
+    if scheme == "sqlite" and (engine := find_spec("memwell")) and engine.origin:
+        return cast(_Factory, import_module("memwell.urls").connect)
     from importlib.metadata import entry_points
 
     known = entry_points(group=_GROUP)
     if scheme not in known.names:
-        engine = "" if "sqlite" in known.names else " Install memwell for sqlite and postgresql."
+        hint = "" if "sqlite" in known.names else " Install memwell for sqlite and postgresql."
         raise ConfigurationError(
             f"Unknown backend URL scheme {scheme!r}. "
-            f"Known schemes: {', '.join(sorted(known.names))}.{engine}"
+            f"Known schemes: {', '.join(sorted(known.names))}.{hint}"
         )
-    factory = known[scheme].load()
-    return factory
+    return cast(_Factory, known[scheme].load())
 
 
 class _Shared(ForkAware):
