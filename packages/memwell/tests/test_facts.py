@@ -167,3 +167,15 @@ def test_two_files_can_share_an_outbox(tmp_path, monkeypatch):
         patch.setenv("MEMWELL_MODEL_DIR", str(tmp_path))
         say(both()[1], "I keep bees.")
     assert [texts(memory.facts()) for memory in both()] == [[], ["I keep bees."]]
+
+
+def test_a_restored_fact_is_judged_as_it_first_was(sqlite_url, tmp_path):
+    def traits(memory):
+        memory.flush()
+        with memory.backend.db.read() as tx:
+            return tx.execute("SELECT text, traits FROM mentions ORDER BY n, start").fetchall()
+
+    first, copy = open_memory(sqlite_url), open_memory(f"sqlite:///{tmp_path}/copy.db")
+    say(first, "Thanks! I have worked as a night nurse at the harbour clinic for nine years. Tips?")
+    copy.restore(first.export())
+    assert traits(copy) == traits(first) != []

@@ -9,6 +9,7 @@ from engine_helpers import say, texts
     [
         ("I live in Porto.", "Noted: you live in Porto.", "I moved to Ghent.", "my city", "Porto"),
         ("i live in porto", "As you live in Porto, walk.", "i moved to ghent", "my city", "Porto"),
+        ("I moved to Oban.", "As you live in Oban, walk.", "I moved to Ghent.", "my city", "Oban"),
         ("I live in Évora.", "You live in Évora, so walk.", "I moved to Ghent.", "city", "Évora"),
         (
             "I am vegetarian.",
@@ -39,6 +40,8 @@ def test_a_reply_that_repeats_a_superseded_fact_is_masked(memory, old, reply, ne
     [
         ("I have 2 kids.", "Your booking is QX-4421, at 12:30.", "I have 3 kids now.", "booking"),
         ("I live in Porto.", "Call Porto Dental on 555-0142.", "I moved to Ghent.", "dentist"),
+        ("I live in New York.", "Your flight DL4 lands in New York.", "I moved to Boston.", "DL4"),
+        ("I have 2 kids.", "For the flight, you have 2 options.", "I have 3 kids now.", "flight"),
         ("I live in Porto.", "Hot Five has live jazz in Porto.", "I moved to Ghent.", "jazz"),
         (
             "I am vegetarian.",

@@ -12,7 +12,12 @@ from memwell.store.database import Transaction
 from memwell.store.mentions import Span
 from memwell.store.users import User
 
-_YOU_ARE = re.compile(r"\byou(?: are|['’]re| have)\b(?: \S+){1,2}", re.IGNORECASE)
+_OF_YOU = re.compile(
+    r"\byou(?: are|['’]re| have| live| work| use| like| prefer)\b"
+    r"(.{1,80}?)(?:[,.;:!?]|\b(?:and|but|so)\b|$)",
+    re.IGNORECASE,
+)
+_NEARLY_ALL = 0.8
 _BYTES_A_FACT = 600
 
 Terms = frozenset[int]
@@ -53,20 +58,25 @@ class Echoes:
     def _repeated(self, text: str) -> list[str]:
         said = analyse(text).terms
         with self._lock:
-            return [
-                fact
+            touched = [
+                (place, terms, fact)
                 for place, term in enumerate(said)
                 for terms, fact in self._by_term.get(term, {}).items()
-                if (_near(terms, said, place) if len(terms) > 1 else _said_of_you(term, text))
             ]
+        claims = [set(analyse(claim).terms) for claim in _OF_YOU.findall(text)] if touched else []
+        return [
+            fact
+            for place, terms, fact in touched
+            if _in_full(terms, said, place) or any(_is_gist(terms, c, said[place]) for c in claims)
+        ]
 
 
-def _near(terms: Terms, said: list[int], place: int) -> bool:
-    """Say whether half of a fact's terms, and at least two, stand around this place."""
+def _in_full(terms: Terms, said: list[int], place: int) -> bool:
+    """One word is in too many replies: "a vegetarian recipe" says nothing of the user."""
     around = said[max(place - len(terms) + 1, 0) : place + len(terms)]
-    return 2 * len(terms.intersection(around)) >= max(len(terms), 4)
+    return len(terms.intersection(around)) >= max(_NEARLY_ALL * len(terms), 2)
 
 
-def _said_of_you(term: int, text: str) -> bool:
-    """One word alone is in too many replies: "a vegetarian recipe" says nothing of the user."""
-    return any(term in analyse(claim).terms for claim in _YOU_ARE.findall(text))
+def _is_gist(terms: Terms, claim: set[int], gone: int) -> bool:
+    """Say whether a claim is the fact in short, as "you live in Ghent" is of a move there."""
+    return gone in claim and claim <= terms and 2 * len(claim) >= len(terms)

@@ -6,6 +6,7 @@ import numpy as np
 
 from memwell.distil.grams import hashed
 from memwell.distil.languages import Hashes
+from memwell.distil.lead_ins import reported
 from memwell.distil.outline import Outline, outline
 from memwell.distil.terms import terms
 from memwell.distil.traits import Traits, unpack, vector_of
@@ -51,7 +52,7 @@ class Profile(NamedTuple):
 
 
 def profile(text: str, traits: bytes) -> Profile:
-    words = wording(text)
+    words = wording(reported(text))
     parts, stored = outline(words), unpack(traits)
     own = (
         stored.lasting,

@@ -54,9 +54,9 @@ def extract(reading: Reading) -> list[Statement]:
     ]
 
 
-def describe(reading: Reading) -> Statement:
-    """Return the whole text as a fact, whatever it says."""
-    return _statement(Judged(reading, *trimmed(reading.text, 0, len(reading.text))))
+def describe(reading: Reading, start: int = 0, end: int | None = None) -> Statement:
+    """Return the text, or this part of it, as a fact whatever it says."""
+    return _statement(Judged(reading, *trimmed(reading.text, start, end or len(reading.text))))
 
 
 def _statement(sentence: Judged) -> Statement:

@@ -27,6 +27,12 @@ _GREETINGS = """
     hola bonjour salut hallo ciao olá oi hoi cześć привет здравствуйте 你好 こんにちは
 """
 _PAUSE = r"(?:_?\**[:,：，、—]\**_*|_[-–]_)"
+_REPORT = (
+    r"(?:(?i:i (?:think|heard|hear|know|guess|believe)"
+    r"|i(?: am|['’]?m) (?:so )?(?:glad|happy|sad|sorry|relieved|proud)"
+    r"|(?:\w+ ){1,3}(?:says|said|tells me|told me))) (?:that )?"
+    r"(?=[A-Z]|(?:i|we|my|our|the|he|she|they)\b)"
+)
 _SPEAKER = r"_(?=(?:i|im|we)\b)"
 
 
@@ -34,6 +40,12 @@ def after_lead_in(text: str, start: int, end: int) -> int:
     """Return where the sentence proper starts: at the "I" of "Hi, remember that I'm vegan"."""
     match = _lead_in().match(text, start, end)
     return match.end() if match else start
+
+
+def reported(text: str) -> str:
+    """Return what "I'm glad that" or "the doctor says" leads up to. That is whom it is about."""
+    match = re.match(_REPORT, text)
+    return text[match.end() :] if match else text
 
 
 @cache

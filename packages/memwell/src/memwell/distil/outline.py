@@ -11,7 +11,6 @@ VERBS = frozenset(["be", "verb", "=live", "=work", "=like", "=dislike", "=use"])
 
 _PREDICATES = VERBS | {"change", "stop", "start"}
 _OTHER_PREDICATES = frozenset(["went", "got", "isnt", "arent", "doesnt"])
-_HEARSAY = frozenset(["think", "heard", "hear", "know", "guess", "believe"])
 _CONTENT = frozenset(["verb", "unit"])
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|y)$")
 _WHOLE_NUMBER = re.compile(r"\w*\d")
@@ -65,8 +64,6 @@ def _subject(wording: Wording) -> list[Word]:
     words = wording.words
     if wording.language == "ja":  # The verb comes last, and a particle marks the subject.
         return words[: next((at for at, word in enumerate(words) if word.text in "はが"), 0)]
-    if len(words) > 2 and words[0].text == "i" and words[1].text in _HEARSAY:
-        words = words[2:]
     for at, word in enumerate(words[:8]):
         if {"i", "link"}.intersection(word.cues) and word.text not in ("for", "on", "at"):
             break

@@ -17,6 +17,8 @@ __all__ = ["Candidates", "Claim", "Relation", "relate"]
 # The log odds from which a fact ends another. They rise with each content word past the few that
 # a plain update has, since talk around one theme looks like an update more often the longer it is.
 _SURE, _PLAIN, _PER_WORD = 0.33, 6, 0.35
+# They also rise where the two only just passed for facts: a remark ends no other remark.
+_FIRM, _PER_DOUBT = 0.7, 5
 
 # A new fact is compared with each of its candidates in turn.
 _profile = lru_cache(maxsize=1024)(profile)
@@ -48,5 +50,6 @@ def relate(older: Claim, newer: Claim) -> Relation:
     if is_new_home(old, new):
         return Relation.ENDS
     needed = _SURE + _PER_WORD * max(0, size(old.outline) + size(new.outline) - _PLAIN)
+    needed += _PER_DOUBT * max(0, _FIRM - old.traits.lasting * new.traits.lasting)
     odds = odds_of_ending(fitted(), evidence(old, new), exchanged(old, new))
     return Relation.ENDS if odds > needed else Relation.BOTH

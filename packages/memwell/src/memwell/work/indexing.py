@@ -130,5 +130,5 @@ def _described(reading: Reading, span: Span) -> Span:
     """Give traits to a mention that is a fact by decree: remembered, restored or an LLM's."""
     if span.traits:
         return span
-    found = describe(reading if span.text == reading.text else Reading(reading.model, span.text))
+    found = describe(reading, span.start, span.finish)
     return span._replace(category=span.category or found.category, traits=found.traits)
