@@ -6,8 +6,10 @@ import re
 import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from stand_ins.loopback import Loopback
 
 KEY = "ms_stand_in_0123456789"
 TENANT = "tenant-7"
@@ -34,7 +36,7 @@ class Answer:
     headers: dict = field(default_factory=dict)
 
 
-class MemorySyncStandIn:
+class MemorySyncStandIn(Loopback):
     """Sentences in the first person become facts, and recall is by shared words.
 
     `faults` maps a route (projects, add_turn, query, list, add, forget) to an `Answer`, or to
@@ -52,21 +54,8 @@ class MemorySyncStandIn:
         self._replays = set()
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
-        self._closing = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.stand_in = self
-        self._server.handle_error = lambda *_: None  # a client that gave up is no fault here
-        self.base_url = f"http://127.0.0.1:{self._server.server_port}"
+        super().__init__(_Handler)
         self.url = f"memorysync://{KEY}@?base_url={self.base_url}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._closing.set()
-        self._server.shutdown()
-        self._server.server_close()
 
     def sent(self, route):
         """Return the bodies of the requests to one route."""

@@ -2,12 +2,13 @@
 
 import json
 import re
-import threading
 import zlib
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from stand_ins.loopback import Loopback
 
 
-class OpenAIStandIn:
+class OpenAIStandIn(Loopback):
     """`answer(messages)` gives the reply's text, or an int to fail with that HTTP status.
 
     Embeddings count hashed words in `dimensions` buckets. `requests` keeps each request's body.
@@ -19,18 +20,8 @@ class OpenAIStandIn:
         self.requests = []
         self.keys = []
         self.down = False
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.stand_in = self
-        self._server.handle_error = lambda *_: None  # a client that gave up is no fault here
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(_Handler)
+        self.url = f"{self.base_url}/v1"
 
     def chat(self, body):
         text = self.answer(body["messages"])

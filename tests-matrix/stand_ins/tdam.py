@@ -11,12 +11,13 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import httpx
 
 from integrations_common.testing.fixtures import eventually
+from stand_ins.loopback import Loopback
 from stand_ins.openai import OpenAIStandIn
 
 KEY = "tdam-stand-in-key"
@@ -38,7 +39,7 @@ def distil(text):
     return text.rpartition("\n\n")[2]
 
 
-class TdamStandIn:
+class TdamStandIn(Loopback):
     """It keeps no users apart, learns only from the user's slot, and waits for a threshold.
 
     `skew` is how many seconds its clock is ahead. `faults` maps a path to a (status, body), to
@@ -57,20 +58,7 @@ class TdamStandIn:
         self._captures = defaultdict(int)
         self._waiting = defaultdict(list)
         self._lock = threading.Lock()
-        self._closing = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.stand_in = self
-        self._server.handle_error = lambda *_: None  # a client that gave up is no fault here
-        self.base_url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._closing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(_Handler)
 
     def answer(self, path, authorization, body):
         self.requests.append((path, body))
