@@ -54,9 +54,9 @@ class FactBook:
 
     def settle(self, span: Span) -> Span:
         """Compare a mention with its speaker's facts, by the turns' own dates."""
-        claim = _claim(span)
-        near = self._near(span)
-        fact = self._mention(self._identify(span, near), span)
+        claim, words = _claim(span), plain_words(span.text)
+        near = self._near(speaker_of(span), claim, words)
+        fact = self._mention(self._identify(span, claim, words, near), span)
         if span.ended_at is not None:  # restored, and what ended it may have been forgotten
             self.end(fact, span.ended_at, span.ended_by)
         for other in near:
@@ -80,13 +80,12 @@ class FactBook:
         ended, self._ended = self._ended, {}
         return list(ended.values())
 
-    def _near(self, span: Span) -> list[Known]:
-        speaker = speaker_of(span)
-        keys = self._candidates[speaker].near(_claim(span).traits)
-        twins = self._by_words.get((speaker, plain_words(span.text)), [])
+    def _near(self, speaker: Speaker, claim: Claim, words: str) -> list[Known]:
+        keys = self._candidates[speaker].near(claim.traits)
+        twins = self._by_words.get((speaker, words), [])
         return list({fact.id: fact for fact in (*twins, *(self._facts[k] for k in keys))}.values())
 
-    def _identify(self, span: Span, near: list[Known]) -> str:
+    def _identify(self, span: Span, claim: Claim, words: str, near: list[Known]) -> str:
         """Return the id of the fact that this mention restates, or a new one."""
         given = self._by_id.get(span.fact)
         if span.ended_at is not None or (given and _holds_at(given, span.at)):
@@ -94,10 +93,10 @@ class FactBook:
         for other in near:
             if not _holds_at(other, span.at):  # saying it again after it ended starts a new fact
                 continue
-            pair = (other.claim, _claim(span))
-            if plain_words(other.claim.text) == plain_words(span.text) or (
+            pair = (other.claim, claim)
+            if plain_words(other.claim.text) == words or (
                 relate(*(pair if span.at >= other.last_at else pair[::-1])) is Relation.SAME
-                and all(_is_single(claim) for claim in pair)
+                and all(map(_is_single, pair))
             ):
                 return other.id
         return span.id if given else span.fact

@@ -9,11 +9,10 @@ from integrations_common.text import excerpt
 from integrations_common.types import Fact, Hit, Outdated, Query
 from memwell.search.index import Match
 from memwell.search.terms import content_words
-from memwell.store import entries, mentions
+from memwell.store import entries, mentions, users
 from memwell.store.database import Transaction, from_micros
 from memwell.store.entries import Stored
 from memwell.store.mentions import Span
-from memwell.store.users import User
 from memwell.views import Views
 
 PASSAGE_CHARACTERS = 8000
@@ -24,20 +23,20 @@ _NAME = re.compile(r"(?<=\w )[A-Z]\w+|\d+")
 
 
 def hits_of(
-    tx: Transaction, user: User, views: Views, matches: list[Match], query: Query
+    tx: Transaction, owner: str, views: Views, matches: list[Match], query: Query
 ) -> list[Hit]:
     """Return the hits, best first. A fact takes the rank of the one that it superseded."""
-    hits = _read(tx, user, views, dict(matches), query.text)
+    hits = _read(tx, owner, views, dict(matches), query.text)
     replaced = {hit.id: now for hit in hits if (now := _replacement(hit, query.text))}
     if not replaced:
         return hits
     scores: dict[int, float] = {}
     for hit in hits:
         if now := replaced.get(hit.id):
-            [first] = mentions.select(tx, user.owner, "AND fact = ? ORDER BY at, n LIMIT 1", now.id)
+            [first] = mentions.select(tx, owner, "AND fact = ? ORDER BY at, n LIMIT 1", now.id)
             scores.setdefault(first.n, hit.score)
     lowered = [replace(h, score=h.score * 0.99) if h.id in replaced else h for h in hits]
-    lifted = _read(tx, user, views, scores, query.text)
+    lifted = _read(tx, owner, views, scores, query.text)
     ranked: dict[str, Hit] = {}
     for hit in sorted(lifted + lowered, key=lambda h: -h.score):
         ranked.setdefault(hit.id, hit)
@@ -63,12 +62,12 @@ def _stems(text: str) -> set[str]:
 
 
 def _read(
-    tx: Transaction, user: User, views: Views, scores: dict[int, float], query: str
+    tx: Transaction, owner: str, views: Views, scores: dict[int, float], query: str
 ) -> list[Hit]:
-    owner = user.owner
     found = entries.by_number(tx, owner, list(scores))
     spans = mentions.by_entry(tx, owner, [n for n, entry in found.items() if entry.role == "user"])
-    echoes = views.echoes(tx, user) if any(e.role != "user" for e in found.values()) else None
+    has_replies = any(entry.role != "user" for entry in found.values())
+    echoes = views.echoes(tx, user) if has_replies and (user := users.find(tx, owner)) else None
     hits: dict[str, Hit] = {}
     for n, score in scores.items():
         if (entry := found.get(n)) and entry.text:  # else it was deleted a moment ago

@@ -62,8 +62,7 @@ class Recall:
             if not matches:
                 return []
             with self._db.read() as tx:
-                user = users.find(tx, owner)
-                return hits_of(tx, user, self._views, matches, query) if user else []
+                return hits_of(tx, owner, self._views, matches, query)
 
     def _parse(
         self, view: View, owner: str, query: Query
