@@ -118,6 +118,22 @@ def across(session: nox.Session) -> None:
         session.run("pytest", "-q", *session.posargs)
 
 
+@nox.session(python=False)
+def slow(session: nox.Session) -> None:
+    """Run the tests that take minutes: every install route, and the soak."""
+    session.notify("across", ["-m", "slow"])
+
+
+@nox.session
+@nox.parametrize("python,cell", each([p.usual for p in PACKAGES.values()], by_package=True))
+def coverage(session: nox.Session, cell: Cell) -> None:
+    """Run one package's tests, and print the lines of its source that none of them reaches."""
+    install(session, cell)
+    session.install("--no-compile", "pytest-cov>=6")
+    report = ["--cov=src", "--cov-branch", "--cov-report=term-missing:skip-covered"]
+    pytest(session, cell.package.folder, *report, *session.posargs)
+
+
 @nox.session(python="3.11")
 def bench(session: nox.Session) -> None:
     """Measure memwell beside mem0 and MemPalace: `-- DATA_FOLDER`."""
@@ -161,7 +177,7 @@ def plan(session: nox.Session) -> None:
     """Print the sessions for GitHub Actions: `-- latest`, or those touched since `-- COMMIT`."""
     since = " ".join(session.posargs)
     if since == "latest":
-        names = [f"latest({name})" for name in PACKAGES]
+        names = ["slow", *(f"{job}({n})" for job in ("latest", "coverage") for n in PACKAGES)]
     else:
         # A new branch or a forced push names a commit that is not here; then all is tested.
         known = since and git("rev-list", "--ignore-missing", "-1", since)

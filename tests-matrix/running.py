@@ -8,7 +8,7 @@ from pathlib import Path
 from installing import call
 from stand_ins.openai import OpenAIStandIn
 
-from integrations_common.text import text_of
+from integrations_common.adapter.messages import text_of
 
 PROGRAMS = Path(__file__).parent / "programs"
 _QUIET = {

@@ -32,7 +32,7 @@ jobs:
     name: ${{ matrix.session }}
     needs: plan
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:

@@ -1,4 +1,5 @@
-# Every package against whatever version of its framework is out today.
+# Every package against whatever version of its framework is out today, its coverage,
+# and the slow tests.
 name: weekly
 
 on:

@@ -19,8 +19,8 @@ from postgres_cluster import Cluster  # noqa: E402
 from stand_ins.openai import OpenAIStandIn  # noqa: E402
 
 from integrations_common import Memory, Turn  # noqa: E402
-from integrations_common.link import close_all  # noqa: E402
-from integrations_common.types import Scope  # noqa: E402
+from integrations_common._policy.shared_state import close_all  # noqa: E402
+from integrations_common.contract.types import Scope  # noqa: E402
 from memwell.store import tokens  # noqa: E402
 from memwell.store.schema import migrations  # noqa: E402
 

@@ -5,8 +5,8 @@ from runtime.node.agent.memory.memory_base import MemoryContentSnapshot, MemoryW
 from workflows import FACT, QUESTION, agent, build, node, run
 
 from integrations_common import Memory
-from integrations_common.link import close_all
-from integrations_common.text import text_of
+from integrations_common._policy.shared_state import close_all
+from integrations_common.adapter.messages import text_of
 
 CLAIM = "I live in Zanzibar."
 

@@ -14,7 +14,7 @@ from runtime.node.agent.memory import MemoryFactory
 from runtime.sdk import run_workflow
 from stand_ins.openai import OpenAIStandIn
 
-from integrations_common.text import text_of
+from integrations_common.adapter.messages import text_of
 
 OPEN, CLOSE = "===== Related Memories =====", "===== End of Memory ====="
 FACT, QUESTION = "I am allergic to walnuts.", "What am I allergic to?"

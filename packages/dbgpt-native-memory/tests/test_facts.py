@@ -6,7 +6,7 @@ from scripted import Words, answer, echoes, files_with
 
 from dbgpt_native_memory import erase_conversation, user_memory
 from integrations_common import Backend, ConfigurationError, Hit
-from integrations_common.errors import Deferred
+from integrations_common.contract.errors import Deferred
 from memwell.models.loader import ModelLoader
 
 SAID = "I am allergic to walnuts. Which branch sold least?"

@@ -7,7 +7,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import FakeListChatModel
 from langgraph.checkpoint.memory import InMemorySaver
 
-from integrations_common.testing.adapters_cost import ANSWER, print_costs
+from integrations_common.testing.adapters.cost import ANSWER, print_costs
 from memwell_langgraph import MemoryMiddleware
 
 

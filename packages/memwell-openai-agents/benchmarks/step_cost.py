@@ -5,7 +5,7 @@ import functools
 from agents import Agent, RunConfig, Runner, SQLiteSession, set_tracing_disabled
 from agents.testing import ScriptedModel, assistant_message
 
-from integrations_common.testing.adapters_cost import ANSWER, print_costs
+from integrations_common.testing.adapters.cost import ANSWER, print_costs
 from memwell_openai_agents import MemoryRunner
 
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 from agents import Agent, RunConfig, SQLiteSession, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
 
+from integrations_common.adapter.messages import text_of
 from integrations_common.testing.adapters import IMAGE, WEATHER, AdapterConformance, Driver, Outcome
-from integrations_common.text import text_of
 from memwell_openai_agents import MemoryRunner
 
 TOOLS = {"weather": "weather", "search": "search_memory", "store": "store_memory"}

@@ -5,7 +5,7 @@ import os
 from pydantic_ai import Agent
 from pydantic_ai.models.test import TestModel
 
-from integrations_common.testing.adapters_cost import ANSWER, print_costs
+from integrations_common.testing.adapters.cost import ANSWER, print_costs
 from memwell_pydantic_ai import LongTermMemory
 
 

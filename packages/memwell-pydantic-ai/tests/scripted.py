@@ -6,7 +6,7 @@ import json
 from pydantic_ai import ModelResponse, TextPart, ToolCallPart, models
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
-from integrations_common.text import text_of
+from integrations_common.adapter.messages import text_of
 
 models.ALLOW_MODEL_REQUESTS = False
 

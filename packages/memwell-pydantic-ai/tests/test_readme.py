@@ -3,7 +3,7 @@ from pathlib import Path
 from pydantic_ai import models
 from stand_ins.openai import OpenAIStandIn
 
-from integrations_common.testing.adapters_readme import printed_by
+from integrations_common.testing.adapters.readme import printed_by
 
 
 def test_the_examples_remember(monkeypatch):

@@ -13,7 +13,7 @@ from typing import Any
 import click
 from systems import Setup
 
-from integrations_common.seeds import seed
+from integrations_common.contract.ids import seed
 from memwell.models import files
 from memwell.settings import Settings
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import click
 
 from integrations_common import Memory, Turn
-from integrations_common.seeds import seed
+from integrations_common.contract.ids import seed
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from folders import FOLDER, cache_option
 from histories import History
 from measure import machine
 
-from integrations_common.seeds import seed
+from integrations_common.contract.ids import seed
 
 SYSTEMS = ("memwell", *PINS)
 _SPEED_TURNS, _STARTS = 600, 5

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from engine_helpers import bytes_in, everything, open_memory, run, say, texts
 
-from integrations_common import BackendUnavailable, InvalidInput, Turn, sqlite
+from integrations_common import BackendUnavailable, InvalidInput, Turn
+from integrations_common._runtime import sqlite
 from integrations_common.testing.fixtures import eventually
-from memwell.work import indexing
+from memwell.background import indexing
 
 FERRET = "My ferret is called Zquilbert."
 

@@ -5,7 +5,7 @@ import pytest
 from engine_helpers import bytes_in, everything, open_memory, say, texts
 
 from integrations_common import Turn
-from integrations_common.block import CLOSE, OPEN
+from integrations_common.prompt.block import CLOSE, OPEN
 
 
 def month(number):

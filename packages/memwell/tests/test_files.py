@@ -12,7 +12,7 @@ import pytest
 from engine_helpers import open_memory, run, say, texts
 
 from integrations_common import ConfigurationError, Memory
-from integrations_common.link import close_all
+from integrations_common._policy.shared_state import close_all
 from memwell.store import database, schema
 
 
@@ -77,9 +77,10 @@ def test_a_read_only_folder_is_named_and_loses_nothing():
         close_all()
         Path(folder).chmod(0o555)
         code = """
-            import huggingface_hub.constants, memwell.engine, memwell.urls  # while it still may
+            import huggingface_hub.constants  # while it still may
+            import memwell.connect, memwell.engine.backend
             os.geteuid() or os.setuid(65534)
-            try: memwell.urls.connect(url)
+            try: memwell.connect.connect(url)
             except ConfigurationError as error: print(error)
         """
         assert "not writable" in run(code, url).stdout

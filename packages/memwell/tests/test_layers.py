@@ -1,7 +1,7 @@
 from engine_helpers import open_memory, say, texts
 
 from integrations_common import Turn
-from integrations_common.text import count_tokens
+from integrations_common.prompt.excerpts import count_tokens
 from memwell.layers import compaction, persona
 
 

@@ -6,7 +6,7 @@ from engine_helpers import everything, open_memory, say, texts
 from stand_ins.openai import OpenAIStandIn
 
 from integrations_common.testing.fixtures import eventually
-from memwell.llm import client
+from memwell.background.llm import client
 
 OBOE = "I play the oboe."
 faults = pytest.mark.expects_faults

@@ -8,7 +8,7 @@ from engine_helpers import open_memory, run, say, texts
 from stand_ins.openai import OpenAIStandIn
 
 from integrations_common import ConfigurationError
-from integrations_common.link import close_all
+from integrations_common._policy.shared_state import close_all
 from memwell.embedder import Embedder
 
 WALNUTS, PARAPHRASE = "I am allergic to walnuts.", "Any food intolerances?"

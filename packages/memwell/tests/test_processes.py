@@ -13,7 +13,7 @@ from engine_helpers import open_memory, python, run, say, texts
 
 from integrations_common import DeadlineExceeded, Turn
 from integrations_common.testing.fixtures import eventually
-from memwell.work import indexing
+from memwell.background import indexing
 
 
 def test_a_new_process_gets_full_quality_from_its_first_recall(url):

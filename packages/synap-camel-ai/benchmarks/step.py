@@ -61,7 +61,7 @@ def print_outages(synap) -> None:
     from camel.agents import ChatAgent
     from scripted import Scripted
 
-    from integrations_common.link import close_all
+    from integrations_common._policy.shared_state import close_all
     from synap_camel_ai import SynapAgentMemory
 
     logging.disable(logging.WARNING)  # CAMEL sends the log to stdout

@@ -4,8 +4,8 @@ from scripted import Scripted, weather
 from stand_ins.synap import SynapStandIn
 
 from integrations_common import Memory
+from integrations_common._policy.shared_state import close_all
 from integrations_common.backends.synap import conversation_uuid, stream
-from integrations_common.link import close_all
 from synap_camel_ai import SynapAgentMemory
 from synap_camel_ai.connection import backend_of
 

@@ -8,7 +8,7 @@ from scripted import MODES, RAIN, aask, ask
 from stand_ins.synap import FETCH, WRITE
 
 from integrations_common import DeadlineExceeded, set_auto_listen
-from integrations_common.link import close_all
+from integrations_common._policy.shared_state import close_all
 from integrations_common.tools import NOTHING_FOUND, UNAVAILABLE
 from synap_camel_ai import SynapIntegrationError, create_synap_tools, stalls
 
@@ -36,9 +36,9 @@ def test_steps_on_one_loop_share_one_wait_for_a_hanging_service(hosted, monkeypa
     asked = []
 
     def watch(memory):
-        real = memory.recollect
+        real = memory._access.recollect
         monkeypatch.setattr(
-            memory, "recollect", lambda *a, **k: asked.append(a[0]) or real(*a, **k)
+            memory._access, "recollect", lambda *a, **k: asked.append(a[0]) or real(*a, **k)
         )
 
     async def together():

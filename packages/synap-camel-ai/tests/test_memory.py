@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from scripted import MODES, RAIN, Scripted, aask, ask, calling
 from stand_ins.synap import FETCH
 
-from integrations_common.block import CLOSE, OPEN
+from integrations_common.prompt.block import CLOSE, OPEN
 from integrations_common.testing.adapters import IMAGE
 from synap_camel_ai import SynapAgentMemory
 

@@ -5,7 +5,7 @@ import random
 
 from programs import PACKAGE, need_node, output_of
 
-from integrations_common.redaction import MASK, redact
+from integrations_common._input.redaction import MASK, redact
 
 TAIL = "Zx9" * 16  # keys are assembled, so that no scanner takes this file for a leak
 PREFIXES = "sk- sk-proj- sk_live_ whsec_ ghp_ github_pat_ glpat- xoxb- AIza ya29. hf_ npm_ gsk_"

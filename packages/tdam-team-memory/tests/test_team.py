@@ -8,7 +8,8 @@ import pytest
 from programs import PACKAGE, output_of, tdam_url
 from stand_ins.tdam import KEY
 
-from integrations_common import ConfigurationError, DeadlineExceeded, InvalidInput, limits
+from integrations_common import ConfigurationError, DeadlineExceeded, InvalidInput
+from integrations_common.contract import limits
 from tdam_team_memory import FINDINGS, TeamMemory
 
 CHOICE = "We chose Postgres for the billing service."

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import pytest
 
-from integrations_common import Backend, ConfigurationError, InvalidInput, Memory, Turn, limits
+from integrations_common import Backend, ConfigurationError, InvalidInput, Memory, Turn
 from integrations_common.adapter import (
     NOT_STORED,
     TOOL_TURN,
@@ -15,7 +15,8 @@ from integrations_common.adapter import (
     turn_of,
     unanswered,
 )
-from integrations_common.types import Scope
+from integrations_common.contract import limits
+from integrations_common.contract.types import Scope
 
 
 class OnlyAlice(Backend):

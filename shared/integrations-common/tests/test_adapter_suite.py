@@ -7,8 +7,8 @@ import pytest
 
 from integrations_common import Turn
 from integrations_common.adapter import Adapter, latest_exchange, turn_of
+from integrations_common.adapter.messages import text_of
 from integrations_common.testing.adapters import IMAGE, WEATHER, AdapterConformance, Driver, Outcome
-from integrations_common.text import text_of
 
 
 class Loop(Driver):

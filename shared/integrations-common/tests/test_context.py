@@ -4,10 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from integrations_common import Fact, Hit
-from integrations_common.block import CLOSE, OPEN, strip_blocks
-from integrations_common.context import compose
-from integrations_common.text import count_tokens, excerpt, text_of
-from integrations_common.types import Outdated, Recollection
+from integrations_common.adapter.messages import text_of
+from integrations_common.contract.types import Outdated, Recollection
+from integrations_common.prompt.block import CLOSE, OPEN, strip_blocks
+from integrations_common.prompt.compose import compose
+from integrations_common.prompt.excerpts import count_tokens, excerpt
 
 MAY = datetime(2021, 5, 17, tzinfo=UTC)
 nasty = st.lists(

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from integrations_common.http import JsonService
+from integrations_common._runtime.http import JsonService
 
 
 class Echo(BaseHTTPRequestHandler):

@@ -22,8 +22,8 @@ from integrations_common import (
     Unsupported,
     tools,
 )
-from integrations_common.link import close_all
-from integrations_common.outbox import backlogs
+from integrations_common._outbox.queue import backlogs
+from integrations_common._policy.shared_state import close_all
 from integrations_common.testing.fixtures import eventually
 
 faults = pytest.mark.expects_faults
@@ -218,7 +218,7 @@ def test_a_restart_delivers_only_to_the_same_account(memory, service):
     assert other.texts == []
 
 
-def test_two_couriers_never_deliver_twice(service):
+def test_two_senders_never_deliver_twice(service):
     twin = Service()
     twin.texts = service.texts
     memories = [Memory("alice", service), Memory("alice", twin)]

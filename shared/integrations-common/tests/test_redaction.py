@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from integrations_common.redaction import MASK, redact, redact_value
+from integrations_common._input.redaction import MASK, redact, redact_value
 
 TAIL = "Zx9" * 12  # keys are assembled, so that no scanner takes this file for a leak
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from integrations_common import InvalidInput, Turn
-from integrations_common.seeds import new_turns, seed
-from integrations_common.types import Batch
+from integrations_common.contract.ids import new_turns, seed
+from integrations_common.contract.types import Batch
 
 NOON = datetime(2025, 1, 1, 12, tzinfo=UTC)
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 from runtime.node.agent.memory.memory_base import MemoryItem
 
 from chatdev_memorysync.markers import defused
-from integrations_common.context import Note, note_of, notes_of
-from integrations_common.text import excerpt
-from integrations_common.types import Fact, Hit, Recollection
+from integrations_common import Fact, Hit
+from integrations_common.adapter import Note, Recollection, excerpt, note_of, notes_of
 
 ITEM_CHARACTERS = 800
 """ChatDev puts an item into the prompt whole, however long."""

@@ -15,10 +15,17 @@ from chatdev_memorysync.backend import backend_for
 from chatdev_memorysync.config import MemorySyncMemoryConfig
 from chatdev_memorysync.items import items_of
 from chatdev_memorysync.markers import without_blocks
-from integrations_common import ConfigurationError, Fact, Memory, Turn, faults
-from integrations_common.adapter import Chat
-from integrations_common.headers import Section, sections, strip_headers
-from integrations_common.seeds import seed
+from integrations_common import ConfigurationError, Fact, Memory, Turn
+from integrations_common.adapter import (
+    Chat,
+    Section,
+    attempt,
+    guard,
+    recollect,
+    sections,
+    seed,
+    strip_headers,
+)
 
 logger = logging.getLogger("chatdev_memorysync")
 
@@ -55,7 +62,7 @@ class MemorySyncMemory(MemoryBase):
 
     def count_memories(self) -> int:
         """Count the user's facts, or give 0 if the backend cannot say in time."""
-        return len(self.memory.attempt(self.memory.facts, list[Fact]()))
+        return len(attempt(self.memory, self.memory.facts, list[Fact]()))
 
     def retrieve(
         self, agent_role: str, query: MemoryContentSnapshot, top_k: int, similarity_threshold: float
@@ -65,13 +72,13 @@ class MemorySyncMemory(MemoryBase):
         last_query, last_asked, items = getattr(self._node, "recall", (None, None, []))
         if query is not last_query or asked != last_asked:
             items = []
-            with faults.guard("Recall for a ChatDev node"):
+            with guard("Recall for a ChatDev node"):
                 items = self._recall(query.text, top_k, similarity_threshold)
             self._node.recall = (query, asked, items)
         return list(items)
 
     def update(self, payload: MemoryWritePayload) -> None:
-        with faults.guard("Recording a ChatDev node's input"):
+        with guard("Recording a ChatDev node's input"):
             snapshot = payload.input_snapshot
             # The node's own earlier replies come round again as the assistant's.
             turns = [
@@ -88,8 +95,12 @@ class MemorySyncMemory(MemoryBase):
         seen = self._turns(inputs)
         if not (query := "\n\n".join(turn.text for turn in seen)):
             return []
-        found = self.memory.recollect(
-            query, top_k + _SPARE_HITS, conversation_id=self._chat.conversation_id, exclude=seen
+        found = recollect(
+            self.memory,
+            query,
+            top_k + _SPARE_HITS,
+            conversation_id=self._chat.conversation_id,
+            exclude=seen,
         )
         return items_of(found, query, top_k, threshold)
 

@@ -13,9 +13,7 @@ from dbgpt_native_memory.results import QueryResult
 from dbgpt_native_memory.tiers import Hybrid
 from dbgpt_native_memory.todos import Todo
 from integrations_common import MemwellError, Turn
-from integrations_common.block import escape
-from integrations_common.redaction import redact
-from integrations_common.threads import threaded
+from integrations_common.adapter import escape, redact, threaded
 
 
 class NoAnswer(MemwellError):

@@ -6,7 +6,7 @@ from typing import Any
 from dbgpt.agent import AgentMessage
 from dbgpt.agent.core.context import ContextManager
 
-from integrations_common.text import count_tokens
+from integrations_common.adapter import count_tokens
 
 
 class Budget(ContextManager):

@@ -8,13 +8,12 @@ from dbgpt.agent.resource import ToolPack
 from dbgpt.core import Embeddings, LLMClient, PromptTemplate
 
 from dbgpt_native_memory.agent import NativeReActAgent
-from dbgpt_native_memory.conversation import check_id
+from dbgpt_native_memory.conversation import check_conversation_id
 from dbgpt_native_memory.facts import MemoryOptions, open_memory
 from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
 from dbgpt_native_memory.workspace import Workspace
 from integrations_common import Backend, ConfigurationError
-from integrations_common.threads import threaded
-from integrations_common.types import OnError
+from integrations_common.adapter import OnError, threaded
 
 _GOAL = """\
 Answer the user's questions by choosing the right ACTION from the ACTION SPACE.
@@ -95,7 +94,7 @@ async def native_agent(
 def _context(conversation: str | AgentContext, settings: Settings) -> AgentContext:
     if not isinstance(conversation, AgentContext):
         conversation = AgentContext(conversation, enable_vis_message=False)
-    check_id(conversation.conv_id)
+    check_conversation_id(conversation.conv_id)
     return replace(
         conversation,
         gpts_app_code=conversation.gpts_app_code or "react_agent",

@@ -7,10 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dbgpt_native_memory.settings import Settings, private_folder
-from integrations_common import limits
-from integrations_common.errors import ConfigurationError
-from integrations_common.seeds import seed
-from integrations_common.types import Scope
+from integrations_common import ConfigurationError
+from integrations_common.adapter import Scope, check_id, seed
 
 TODOS_SUFFIX = "#todos"
 ID_CHARACTERS = 255 - len(TODOS_SUFFIX)  # DB-GPT's conv_id column
@@ -18,8 +16,8 @@ ID_CHARACTERS = 255 - len(TODOS_SUFFIX)  # DB-GPT's conv_id column
 _PLAIN = re.compile(r"\w(?:[\w%@+=.-]*[\w%@+=-])?", re.ASCII)
 
 
-def check_id(value: object) -> str:
-    name = limits.check_id("The conversation id", value, ConfigurationError)
+def check_conversation_id(value: object) -> str:
+    name = check_id("The conversation id", value, ConfigurationError)
     if len(name) > ID_CHARACTERS or not name.isprintable() or name.endswith(TODOS_SUFFIX):
         raise ConfigurationError(
             f"A conversation id has at most {ID_CHARACTERS} characters, all printable, and does "

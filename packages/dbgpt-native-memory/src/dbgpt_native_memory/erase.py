@@ -5,12 +5,12 @@ import shutil
 from dbgpt.storage.metadata import db
 from dbgpt_serve.agent.db import GptsMessagesEntity, GptsPlansEntity
 
-from dbgpt_native_memory.conversation import TODOS_SUFFIX, check_id, folder_of
+from dbgpt_native_memory.conversation import TODOS_SUFFIX, check_conversation_id, folder_of
 from dbgpt_native_memory.facts import erase_waiting
 from dbgpt_native_memory.rows import delete_rows, open_database
 from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
 from dbgpt_native_memory.vectors import erase_vectors
-from integrations_common.threads import threaded
+from integrations_common.adapter import threaded
 
 
 def erase_conversation(
@@ -20,7 +20,7 @@ def erase_conversation(
 
     A failure raises, and the call can be repeated. The user's facts stay: see `user_memory`.
     """
-    settings, name = Settings.load(env_prefix, data_root), check_id(conversation_id)
+    settings, name = Settings.load(env_prefix, data_root), check_conversation_id(conversation_id)
     database = open_database(settings)
     with database.session() as session:
         delete_rows(session, GptsMessagesEntity, name)

@@ -8,10 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
 from integrations_common import Backend, DeadlineExceeded, Memory, Turn, connect
-from integrations_common.outbox import backlogs
-from integrations_common.seeds import seed
-from integrations_common.threads import threaded
-from integrations_common.types import OnError
+from integrations_common.adapter import OnError, backlogs, queued, seed, threaded
 
 _DISTIL_SECONDS = 3.0
 _FACTS, _SIEVE = "memwell.db", "memwell-sieve.db"
@@ -104,7 +101,7 @@ def erase_waiting(settings: Settings, conversation_id: str) -> None:
         for scope in {each.scope for each in backlogs(settings.meta / f"{name}-outbox")}:
             url = _url(settings.meta / name)
             memory = open_memory(settings, scope.user_id, url, tenant_id=scope.tenant_id)
-            if waiting := memory.queued(conversation_id):
+            if waiting := queued(memory, conversation_id):
                 for turn in waiting:
                     memory.forget(str(turn.id), conversation_id)
                 memory.flush()

@@ -6,8 +6,7 @@ from typing import Any
 from dbgpt.agent import ActionOutput
 
 from dbgpt_native_memory.results import QueryResult
-from integrations_common import block
-from integrations_common.text import excerpt
+from integrations_common.adapter import escape, excerpt, wrap
 
 _EARLIER_STEPS, _OPEN_STEPS, _RESULTS = 15, 60, 5
 _DETAIL_CHARACTERS = 160
@@ -68,7 +67,7 @@ class Journal:
         return "\n".join(lines) or None
 
     def results_block(self) -> str:
-        return block.wrap(_RESULTS_HEADING, (result.line() for result in self.results[-_RESULTS:]))
+        return wrap(_RESULTS_HEADING, (result.line() for result in self.results[-_RESULTS:]))
 
 
 def _short(text: str | None) -> str:
@@ -82,4 +81,4 @@ def _line(entry: dict[str, Any]) -> str:
         "ref": Path(entry["snapshot_file"]).name,
     }
     rest = "".join(f" | {label}: {value}" for label, value in details.items() if value)
-    return block.escape(f"Step {entry['step']}: Action={entry['action']}{rest}")
+    return escape(f"Step {entry['step']}: Action={entry['action']}{rest}")

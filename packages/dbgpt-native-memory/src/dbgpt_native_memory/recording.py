@@ -13,7 +13,7 @@ from pydantic import PrivateAttr
 from dbgpt_native_memory.results import QueryResult, sql_in
 from dbgpt_native_memory.tables import Table, table_in, without_aliases
 from dbgpt_native_memory.workspace import Workspace
-from integrations_common.threads import threaded
+from integrations_common.adapter import threaded
 
 
 class RecordingAgent(ReActAgent):

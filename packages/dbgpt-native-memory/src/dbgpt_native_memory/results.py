@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dbgpt_native_memory.tables import Table
-from integrations_common.block import escape
-from integrations_common.text import excerpt
+from integrations_common.adapter import escape, excerpt
 
 SAMPLE_ROWS = 20
 _COLUMNS = 30

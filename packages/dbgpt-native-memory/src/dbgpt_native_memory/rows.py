@@ -18,12 +18,11 @@ from sqlalchemy import URL, NullPool
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
-from dbgpt_native_memory.conversation import check_id
+from dbgpt_native_memory.conversation import check_conversation_id
 from dbgpt_native_memory.scrub import Scrubber
 from dbgpt_native_memory.settings import Settings, private_folder
-from integrations_common.errors import ConfigurationError
-from integrations_common.registry import shared
-from integrations_common.threads import threaded
+from integrations_common import ConfigurationError
+from integrations_common.adapter import shared, threaded
 
 Guard = Callable[[str], AbstractContextManager[None]]
 """Applies `on_error` to a piece of our own work."""
@@ -97,7 +96,7 @@ class MessageMemory(MetaDbGptsMessageMemory):
 
     def delete_by_conv_id(self, conv_id: str) -> None:
         with self.gpts_message.session() as session:
-            delete_rows(session, GptsMessagesEntity, check_id(conv_id))
+            delete_rows(session, GptsMessagesEntity, check_conversation_id(conv_id))
 
     def steps(self, conv_id: str, agent: str) -> list[ActionOutput]:
         """Return what came of each of the agent's steps, oldest first."""
@@ -107,7 +106,7 @@ class MessageMemory(MetaDbGptsMessageMemory):
 
     def _select(self, conv_id: str, *conditions: Any) -> list[GptsMessage]:
         with self.gpts_message.session(commit=False) as session:
-            rows = _rows(session, GptsMessagesEntity, check_id(conv_id), *conditions)
+            rows = _rows(session, GptsMessagesEntity, check_conversation_id(conv_id), *conditions)
             return [GptsMessage.from_dict(vars(row)) for row in rows]
 
 

@@ -6,8 +6,7 @@ import re
 from typing import Any
 
 from dbgpt_native_memory.tables import Table
-from integrations_common.intake import storable
-from integrations_common.redaction import MASK, redact, redact_value
+from integrations_common.adapter import MASK, redact, redact_value, storable
 
 _JSON_ON_A_LINE = re.compile(r'(?:\{"|\[["{\[]).*')
 _ESCAPE = re.compile(r"(\\[nrt])")

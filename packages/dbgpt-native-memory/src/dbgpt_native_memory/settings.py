@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from integrations_common.errors import ConfigurationError
+from integrations_common import ConfigurationError
 
 DEFAULT_PREFIX = "MEMWELL_"
 

@@ -16,11 +16,16 @@ from dbgpt.agent import (
 )
 
 from dbgpt_native_memory.vectors import StepVectors, in_time
-from integrations_common.breaker import Breaker, CircuitOpen
-from integrations_common.errors import BackendUnavailable
-from integrations_common.faults import OnceLog, describe
-from integrations_common.text import ends, excerpt
-from integrations_common.threads import threaded
+from integrations_common import BackendUnavailable
+from integrations_common.adapter import (
+    Breaker,
+    CircuitOpen,
+    OnceLog,
+    describe,
+    ends,
+    excerpt,
+    threaded,
+)
 
 T = TypeVar("T")
 Step = AgentMemoryFragment

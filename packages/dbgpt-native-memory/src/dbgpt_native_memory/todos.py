@@ -11,8 +11,7 @@ from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
 from dbgpt_native_memory.conversation import TODOS_SUFFIX
 from dbgpt_native_memory.rows import PlansMemory
 from dbgpt_native_memory.scrub import Scrubber
-from integrations_common import block
-from integrations_common.threads import threaded
+from integrations_common.adapter import escape, threaded, wrap
 
 _DESCRIPTION = (
     "Keep the task list for work of three or more steps. Pass the whole list each time, and mark "
@@ -65,8 +64,8 @@ class TodoList:
         """Return the list for the prompt, while any of it is open."""
         if all(todo.status in ("completed", "cancelled") for todo in self.items):
             return ""
-        lines = (f"[{t.status}, {t.priority}] {block.escape(t.content)}" for t in self.items)
-        return block.wrap("Your todo list, as todowrite last saved it.", lines)
+        lines = (f"[{t.status}, {t.priority}] {escape(t.content)}" for t in self.items)
+        return wrap("Your todo list, as todowrite last saved it.", lines)
 
     def _write(self, todos: Any) -> str:
         read = _TODOS.validate_json if isinstance(todos, str) else _TODOS.validate_python

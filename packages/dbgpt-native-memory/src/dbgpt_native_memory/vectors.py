@@ -12,9 +12,7 @@ from dbgpt.core import Embeddings
 from dbgpt_ext.storage.vector_store.chroma_store import ChromaStore, ChromaVectorConfig
 
 from dbgpt_native_memory.settings import private_folder
-from integrations_common.registry import shared
-from integrations_common.seeds import seed
-from integrations_common.threads import Pool
+from integrations_common.adapter import Pool, seed, shared
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI

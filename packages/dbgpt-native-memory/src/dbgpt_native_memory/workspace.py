@@ -16,9 +16,8 @@ from dbgpt_native_memory.settings import Settings, private_folder
 from dbgpt_native_memory.tiers import Hybrid
 from dbgpt_native_memory.todos import TodoList
 from dbgpt_native_memory.vectors import BuiltInEmbeddings, StepVectors
-from integrations_common import Memory, faults
-from integrations_common.adapter import Chat
-from integrations_common.types import OnError
+from integrations_common import Memory
+from integrations_common.adapter import Chat, OnError, guard, report
 
 
 @dataclass(repr=False)
@@ -47,8 +46,8 @@ class Workspace:
         claim(folder, user.scope if user else None)
         scrub, database = Scrubber(), open_database(settings)
         plans = PlansMemory(database, scrub) if native else None
-        guard = faults.guard if on_error == "fallback" else lambda _: nullcontext()
-        rows = ConversationMemory(name, MessageMemory(database, scrub), plans, guard)
+        guarded = guard if on_error == "fallback" else lambda _: nullcontext()
+        rows = ConversationMemory(name, MessageMemory(database, scrub), plans, guarded)
         rows.init(name, context.enable_vis_message)
         return cls(
             settings,
@@ -72,7 +71,7 @@ def _tiers(settings: Settings, name: str, embeddings: Embeddings | None) -> Hybr
         logs.logger.warning(
             "Native DB-GPT LongTermMemory disabled: embedding model not configured."
         )
-        faults.report("The embeddings or the vector store did not start", error)
+        report("The embeddings or the vector store did not start", error)
         return None
     logs.memory_enabled(name, vectors)
     return memory

@@ -20,10 +20,17 @@ from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
 from integrations_common import Backend, Turn
-from integrations_common.adapter import TOOL_TURN, Adapter, Chat, Options, latest_exchange, turn_of
-from integrations_common.threads import threaded
+from integrations_common.adapter import (
+    TOOL_TURN,
+    Adapter,
+    Chat,
+    Options,
+    Role,
+    latest_exchange,
+    threaded,
+    turn_of,
+)
 from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION
-from integrations_common.types import Role
 
 _FIX = 'Pass context={"user_id": ...} to invoke(), or give the memory a fixed user_id.'
 _CHAT_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}

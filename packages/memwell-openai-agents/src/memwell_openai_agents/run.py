@@ -20,8 +20,7 @@ from agents.result import RunResultBase
 from agents.run import CallModelData, ModelInputData
 
 from integrations_common import Turn
-from integrations_common.adapter import TOOL_TURN, Adapter, Chat, turn_of, unanswered
-from integrations_common.threads import threaded
+from integrations_common.adapter import TOOL_TURN, Adapter, Chat, threaded, turn_of, unanswered
 
 Input = str | list[TResponseInputItem] | RunState[Any]
 

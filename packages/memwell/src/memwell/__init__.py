@@ -1,1 +1,47 @@
-"""The memwell engine. Programs reach it through `integrations_common.Memory`."""
+"""Long-term memory for agents. These are the same objects as in `integrations_common`."""
+
+from integrations_common import (
+    Backend,
+    BackendError,
+    BackendUnavailable,
+    Compaction,
+    ConfigurationError,
+    Conversation,
+    DeadlineExceeded,
+    Entry,
+    Fact,
+    Hit,
+    InvalidInput,
+    Memory,
+    MemwellError,
+    NotAuthorized,
+    Persona,
+    QuotaExceeded,
+    Refused,
+    Scene,
+    Turn,
+    Unsupported,
+)
+
+__all__ = [
+    "Backend",
+    "BackendError",
+    "BackendUnavailable",
+    "Compaction",
+    "ConfigurationError",
+    "Conversation",
+    "DeadlineExceeded",
+    "Entry",
+    "Fact",
+    "Hit",
+    "InvalidInput",
+    "Memory",
+    "MemwellError",
+    "NotAuthorized",
+    "Persona",
+    "QuotaExceeded",
+    "Refused",
+    "Scene",
+    "Turn",
+    "Unsupported",
+]

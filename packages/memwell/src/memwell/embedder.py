@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from integrations_common.intake import storable
-from integrations_common.lifecycle import undisturbed
+from integrations_common.engine_support import fork_guard, storable
 from memwell.models.loader import loader_for
 from memwell.models.minilm import MiniLM
 from memwell.settings import Settings
@@ -28,5 +27,5 @@ class Embedder:
     def embed(self, texts: Iterable[str]) -> list[list[float]]:
         """Return a unit vector for the opening of each text."""
         model = self._loader.require()
-        with undisturbed:
+        with fork_guard:
             return [model.embed(storable(text[:4000])).tolist() for text in texts]

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from integrations_common.errors import ConfigurationError
+from integrations_common.contract.errors import ConfigurationError
 
 MODEL_CACHE = "?model_cache="
 """What follows this in a SQLite URL is the folder for `Settings.model_cache`."""

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from integrations_common import BackendUnavailable, Memory, Turn, connect
-from integrations_common.outbox import Outbox
-from integrations_common.types import Batch, Scope
-from memwell.engine import Engine
+from integrations_common._outbox.queue import Outbox
+from integrations_common.contract.types import Batch, Scope
+from memwell.engine.backend import Engine
 
 READS = [
     ["recall", "bees"],

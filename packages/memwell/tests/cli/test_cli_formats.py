@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from integrations_common import Turn
-from memwell.formats.document import BadFile
-from memwell.formats.reading import read
+from memwell.importers.document import BadFile
+from memwell.importers.reading import read
 
 AT = datetime(2025, 3, 10, 14, 30, tzinfo=UTC)
 HELLO = {"role": "user", "content": "Café at noon?"}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from integrations_common import Memory, Turn
-from memwell.engine import Engine
+from memwell.engine.backend import Engine
 
 
 def said(*texts, **keys):

@@ -6,8 +6,8 @@ import uvicorn
 from engine_helpers import open_memory
 
 from integrations_common import connect
+from integrations_common.contract.types import Scope
 from integrations_common.testing.fixtures import eventually
-from integrations_common.types import Scope
 from memwell.server.app import create_app
 from memwell.store import tokens
 

@@ -5,7 +5,7 @@ import pytest
 from engine_helpers import say, texts
 from server_helpers import bearer
 
-from integrations_common.block import CLOSE, OPEN
+from integrations_common.prompt.block import CLOSE, OPEN
 from integrations_common.testing.fixtures import eventually
 
 FINDING = "Redis Streams beat Kafka for the order queue: 4 ms against 31 ms.\n\nUse Redis Streams."

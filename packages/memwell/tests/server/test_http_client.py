@@ -16,13 +16,13 @@ from integrations_common import (
     NotAuthorized,
     Turn,
 )
-from integrations_common.backends import parcels, wire
-from integrations_common.errors import Deferred
-from integrations_common.link import close_all
-from integrations_common.outbox import backlogs
-from integrations_common.types import Batch
+from integrations_common._outbox.queue import backlogs
+from integrations_common._policy.shared_state import close_all
+from integrations_common.backends.memwell_http import splitting, wire
+from integrations_common.contract.errors import Deferred
+from integrations_common.contract.types import Batch
+from memwell.background.indexing import Indexing
 from memwell.server import guard
-from memwell.work.indexing import Indexing
 
 AT = datetime(2021, 5, 17, tzinfo=UTC)
 
@@ -182,7 +182,7 @@ def test_turns_past_one_requests_limit_arrive_whole(server):
 
 def test_a_split_batch_tells_replays_from_repeats(server, monkeypatch):
     monkeypatch.setattr(guard, "REQUEST_BYTES", 700)
-    monkeypatch.setattr(parcels, "_ROOM", 400)
+    monkeypatch.setattr(splitting, "_ROOM", 400)
     memory = server.client()
     backend, scope = memory.backend, memory.scope
     for conversation, at in (("bare", None), ("dated", AT)):

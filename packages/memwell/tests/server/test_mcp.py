@@ -9,8 +9,8 @@ from engine_helpers import bytes_in, open_memory, say
 from memwell_server import MEMWELL
 
 from integrations_common import Backend, BackendUnavailable, Entry, Memory, Turn
-from memwell.mcp_server import create_server
-from memwell.work.indexing import Indexing
+from memwell.background.indexing import Indexing
+from memwell.mcp.server import create_server
 
 
 def drive(server, steps):

@@ -69,7 +69,7 @@ def test_a_port_in_use_is_explained():
     ("command", "extra", "ours", "theirs"),
     [
         ("serve", "server", "memwell.server.run", "uvicorn"),
-        ("mcp", "mcp", "memwell.mcp_server", "mcp.server.mcpserver"),
+        ("mcp", "mcp", "memwell.mcp.server", "mcp.server.mcpserver"),
     ],
 )
 def test_a_missing_extra_gives_the_install_step(monkeypatch, command, extra, ours, theirs):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from memwell.distil.grams import BUCKETS, SHARING, Grams
-from memwell.distil.networks import HEAD_STARTS, Weights, chances
+from memwell.facts.grams import BUCKETS, SHARING, Grams
+from memwell.facts.networks import HEAD_STARTS, Weights, chances
 from memwell.models.minilm import Floats
 
 WIDTH, HIDDEN, EPOCHS, BATCH = 48, 192, 16, 64

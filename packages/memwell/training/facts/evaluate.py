@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tables import HERE, rows
 
-from memwell.distil.extract import Statement, describe, extract
-from memwell.distil.networks import CATEGORIES
-from memwell.distil.updates import Candidates, Claim, Relation, relate
+from memwell.facts.extract.statements import Statement, describe, extract
+from memwell.facts.networks import CATEGORIES
+from memwell.facts.relate.updates import Claim, Relation, SimilarFacts, relate
 from memwell.models import files
 from memwell.models.minilm import MiniLM
 from memwell.models.reading import Reading
@@ -48,7 +48,7 @@ def outcome(older: list[Claim], newer: list[Claim], crowd: list[Claim]) -> str:
     """Return what the newer turn does to the older one's facts, with the crowd told in between."""
     if not (older and newer):
         return "not extracted"
-    index = Candidates()
+    index = SimilarFacts()
     for key, claim in enumerate(older + crowd):
         index.add(key, claim.traits)
     relations = {

@@ -4,7 +4,7 @@ import numpy as np
 import numpy.typing as npt
 from tables import PAIRS, SENTENCES, STATEMENTS
 
-from memwell.distil.languages import BITS, LATIN, buckets
+from memwell.text.languages import BITS, LATIN, buckets
 
 
 def fit_languages() -> npt.NDArray[np.int8]:

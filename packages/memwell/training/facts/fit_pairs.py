@@ -12,7 +12,9 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from tables import HERE, PAIRS, SENTENCES, STATEMENTS, rows
 
-from memwell.distil.evidence import (
+from memwell.facts.networks import CATEGORIES, TREE_DEPTH, Weights, judge
+from memwell.facts.outline import outline
+from memwell.facts.relate.evidence import (
     WORD_BITS,
     Profile,
     evidence,
@@ -21,13 +23,11 @@ from memwell.distil.evidence import (
     shared_topic,
     things,
 )
-from memwell.distil.languages import Hashes
-from memwell.distil.networks import CATEGORIES, TREE_DEPTH, Weights, judge
-from memwell.distil.outline import outline
-from memwell.distil.safeguards import may_end
-from memwell.distil.traits import pack
-from memwell.distil.words import wording
+from memwell.facts.relate.safeguards import may_end
+from memwell.facts.traits import pack
 from memwell.models.minilm import Floats, unit
+from memwell.text.languages import Hashes
+from memwell.text.wording import wording
 
 Example = tuple[str, str, bool, float]
 """Older, newer, whether it ends, and the example's weight."""

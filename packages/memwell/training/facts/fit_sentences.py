@@ -12,10 +12,10 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from tables import HERE, PAIRS, SENTENCES, STATEMENTS, rows
 
-from memwell.distil.grams import BUCKETS, Grams, grams
-from memwell.distil.networks import CATEGORIES, FORMS, FRAMES, Weights, meaning
-from memwell.distil.words import wording
+from memwell.facts.grams import BUCKETS, Grams, grams
+from memwell.facts.networks import CATEGORIES, FORMS, FRAMES, Weights, meaning
 from memwell.models.minilm import Floats, MiniLM
+from memwell.text.wording import wording
 
 Tokens = Callable[[str], Floats]
 

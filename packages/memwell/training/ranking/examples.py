@@ -11,10 +11,10 @@ from cases import Case
 
 from memwell.models.minilm import Floats, MiniLM, unit
 from memwell.models.reading import Reading
-from memwell.search import vectors
-from memwell.search.candidates import Candidates, gather
-from memwell.search.index import Index
-from memwell.search.terms import keywords
+from memwell.recall.index import vectors
+from memwell.recall.index.terms import keywords
+from memwell.recall.search import Index
+from memwell.recall.signals.candidates import Candidates, gather
 
 HITS = 10
 NOISE = "noise"

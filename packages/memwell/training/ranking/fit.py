@@ -20,8 +20,8 @@ from parts import fit
 
 from memwell.models import files
 from memwell.models.minilm import MiniLM
-from memwell.search import scorer
-from memwell.search.scorer import Net, Scorer
+from memwell.recall.ranking import scorer
+from memwell.recall.ranking.scorer import Net, Scorer
 
 
 def judge(examples: Sequence[Example], noisy: Sequence[Example]) -> dict[str, float]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import cases
 from examples import HITS, Example
 
-from memwell.search.index import rank
-from memwell.search.scorer import Scorer
+from memwell.recall.ranking.scorer import Scorer
+from memwell.recall.search import rank
 
 
 def measures(example: Example, scorer: Scorer) -> Iterator[tuple[str, float]]:

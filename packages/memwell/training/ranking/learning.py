@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from memwell.models.minilm import Floats
-from memwell.search.candidates import FEWEST
+from memwell.recall.signals.candidates import FEWEST
 
 Stored = dict[str, Any]
 

@@ -10,7 +10,7 @@ import numpy as np
 from examples import HITS, Example
 
 from memwell.models.minilm import Floats
-from memwell.search.scorer import Net, Signals, standing, table
+from memwell.recall.ranking.scorer import Net, Signals, standing, table
 
 _BEST = (
     *("best_cosine", "best_centred", "best_statement", "best_late", "best_token"),

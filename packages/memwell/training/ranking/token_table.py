@@ -1,4 +1,4 @@
-"""Rebuild memwell/search/tokens.npy from the built-in model: `python token_table.py`.
+"""Rebuild memwell/recall/index/tokens.npy from the built-in model: `python token_table.py`.
 
 Each token is read alone, and the signs of its centred vector are kept. The rows of tokens that
 carry no meaning are zero.
@@ -11,7 +11,8 @@ import numpy as np
 
 from memwell.models import files
 from memwell.models.minilm import MiniLM
-from memwell.search import lexicon, tokens
+from memwell.recall.index import tokens
+from memwell.text import lexicon
 
 
 def main() -> None:

@@ -4,13 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias, get_args
 
-from integrations_common import (
-    Backend,
-    ConfigurationError,
-    Memory,
-    SynapIntegrationError,
-    connect,
-)
+from integrations_common import Backend, ConfigurationError, Memory, SynapIntegrationError, connect
 from integrations_common.adapter import Adapter, Id
 
 Source: TypeAlias = Any

@@ -12,7 +12,7 @@ from camel.memories import MemoryRecord
 from camel.storages import BaseKeyValueStorage, InMemoryKeyValueStorage
 
 from integrations_common import Turn
-from integrations_common.text import count_tokens, text_of
+from integrations_common.adapter import count_tokens, text_of
 from synap_camel_ai.records import turn_of
 
 Message = dict[str, Any]

@@ -13,12 +13,16 @@ from camel.storages import BaseKeyValueStorage
 from camel.types import OpenAIBackendRole
 from camel.utils import BaseTokenCounter
 
-from integrations_common import ConfigurationError, faults
-from integrations_common.adapter import Chat, Id
-from integrations_common.limits import check_count
-from integrations_common.memory import CONTEXT_TOKENS
-from integrations_common.threads import threaded
-from integrations_common.types import OnError
+from integrations_common import ConfigurationError
+from integrations_common.adapter import (
+    CONTEXT_TOKENS,
+    Chat,
+    Id,
+    OnError,
+    check_count,
+    guard,
+    threaded,
+)
 from synap_camel_ai import records as meaning
 from synap_camel_ai.connection import Mode, Source, backend_of, memory_of, raising
 from synap_camel_ai.history import History, messages_of, window
@@ -184,7 +188,7 @@ class SynapAgentMemory(ChatHistoryMemory):
 
     def _look_up(self) -> None:
         # Guarded whatever `on_error` is: CAMEL takes a RuntimeError here for a token overflow.
-        with self._lock, faults.guard("Recall"):
+        with self._lock, guard("Recall"):
             if turn := self._prompter.due():
                 self._prompter.look_up(self._chat(), turn)
 
@@ -210,7 +214,7 @@ class SynapAgentMemory(ChatHistoryMemory):
         # What another agent said, loaded or shared, belongs to that agent's conversation.
         chat = self._chat(record.agent_id if self._limits.agent else None)
         if getattr(self.long_term.backend, "streams", False):
-            with faults.guard("Reporting to the live stream"):
+            with guard("Reporting to the live stream"):
                 self._reporter.record(meaning.events_of(record), chat.conversation_id)
         turn = meaning.turn_of(record)
         if turn and turn.id == str(record.uuid):

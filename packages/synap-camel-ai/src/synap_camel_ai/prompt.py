@@ -3,11 +3,17 @@
 from concurrent.futures import Future
 from functools import partial
 
-from integrations_common import Compaction, Memory, Turn, faults
-from integrations_common.adapter import Chat
-from integrations_common.context import compose
-from integrations_common.redaction import redact
-from integrations_common.threads import Pool
+from integrations_common import Compaction, Memory, Turn
+from integrations_common.adapter import (
+    Chat,
+    Pool,
+    attempt,
+    compose,
+    guard,
+    queued,
+    recollect,
+    redact,
+)
 from synap_camel_ai.connection import backend_of, memory_of
 from synap_camel_ai.history import History, Item, window
 from synap_camel_ai.short_term import SystemMessage, Wish, without_snapshot
@@ -77,7 +83,8 @@ class Prompter:
                 live = self._start(memory, chat.conversation_id, len(_spoken(kept)))
             if self.source is not None and self.source.snapshot is None and self._snapshot is None:
                 snapshot = self._start_snapshot(chat, self.source.wish)
-        found = memory.recollect(
+        found = recollect(
+            memory,
             turn.text,
             self._max_results,
             conversation_id=chat.conversation_id,
@@ -88,7 +95,7 @@ class Prompter:
         if snapshot and (read := snapshot.result()) and self.source is not None:
             self._snapshot = self.source.wish.snapshot(read[1])
         if live and (read := live.result()):
-            with faults.guard("Applying the compaction"):
+            with guard("Applying the compaction"):
                 self._apply(memory, turn, *read)
 
     def prompt(self, *, recall: bool = True) -> list[Item]:
@@ -137,10 +144,10 @@ class Prompter:
 
         def read() -> _Read:
             # In this order: a turn that is delivered in between is then in both, not in neither.
-            queued = memory.queued(conversation_id)
-            return queued, memory.compaction(conversation_id, budget, keep=keep)
+            undelivered = queued(memory, conversation_id)
+            return undelivered, memory.compaction(conversation_id, budget, keep=keep)
 
-        return _reads.submit(partial(memory.attempt, read, None))
+        return _reads.submit(partial(attempt, memory, read, None))
 
     def _start_snapshot(self, chat: Chat, wish: Wish) -> Future[_Read]:
         own = chat.memory

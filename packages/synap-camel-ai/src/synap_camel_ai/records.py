@@ -11,8 +11,7 @@ from camel.messages import FunctionCallingMessage
 from camel.types import OpenAIBackendRole, RoleType
 
 from integrations_common import Turn
-from integrations_common.redaction import redact_value
-from integrations_common.text import text_of
+from integrations_common.adapter import redact_value, text_of
 
 STAMP = "memwell_turn"
 """The key in `extra_info` that marks a record as dealt with: its turn's id, or blank for none.

@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from integrations_common import Compaction, ConfigurationError, limits
-from integrations_common.adapter import Id
-from integrations_common.memory import check_options
-from integrations_common.types import OnError
+from integrations_common import Compaction, ConfigurationError
+from integrations_common.adapter import Id, OnError, attempt, check_id, check_options
 from synap_camel_ai.connection import Source, Style, backend_of, memory_of, raising
 
 _OPEN, _CLOSE = "<synap_short_term_context>", "</synap_short_term_context>"
@@ -60,7 +58,7 @@ def synap_st_system_message(
     Raises:
         SynapIntegrationError: Only under `on_error="raise"`: the compaction could not be read.
     """
-    limits.check_id("conversation_id", conversation_id, ConfigurationError)
+    check_id("conversation_id", conversation_id, ConfigurationError)
     store = backend_of(sdk, backend, style=style)
     check_options(store, on_error, **options)
     wish = Wish(conversation_id, style, preamble_open, preamble_close)
@@ -73,7 +71,7 @@ def synap_st_system_message(
             with raising("synap_st_system_message", memory, conversation_id=conversation_id):
                 snapshot = wish.snapshot(memory.compaction(conversation_id))
         else:
-            found = memory.attempt(lambda: memory.compaction(conversation_id), Compaction())
+            found = attempt(memory, lambda: memory.compaction(conversation_id), Compaction())
             snapshot = wish.snapshot(found)
     message = SystemMessage(f"{snapshot or ''}{system_message.strip()}".strip())
     message.wish, message.snapshot = wish, snapshot

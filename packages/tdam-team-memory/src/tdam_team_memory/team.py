@@ -4,11 +4,17 @@ from typing import Any, Self, Unpack
 
 from pydantic_core import to_json
 
-from integrations_common import Backend, ConfigurationError, Memory, Turn, limits
-from integrations_common.adapter import Adapter, Chat, Options
-from integrations_common.block import strip_blocks
-from integrations_common.seeds import seed
-from integrations_common.threads import threaded
+from integrations_common import Backend, ConfigurationError, Memory, Turn
+from integrations_common.adapter import (
+    Adapter,
+    Chat,
+    Options,
+    check_id,
+    queued,
+    seed,
+    strip_blocks,
+    threaded,
+)
 
 FINDINGS = "findings"
 """The one conversation that holds every run's findings, so that a repeat is known in any run."""
@@ -76,7 +82,7 @@ class Run:
         Raises:
             InvalidInput: `agent` is no name.
         """
-        limits.check_id("agent", agent)
+        check_id("agent", agent)
         self.shared[f"{agent}/{key}"] = result
         with self._chat.guard("Capturing a finding"):
             try:
@@ -105,7 +111,7 @@ class Run:
             return not self._lost
         with self._chat.guard("Waiting for the run's findings"):
             self._chat.memory.flush(self._end_timeout)
-            refused = self._chat.memory.queued(FINDINGS)
+            refused = queued(self._chat.memory, FINDINGS)
             return not self._lost and ours.isdisjoint(turn.id for turn in refused)
         return False
 

@@ -1,9 +1,10 @@
 """One memory API for any agent framework and any backend."""
 
-from integrations_common.auto_listen import set_auto_listen
-from integrations_common.backend import Backend
-from integrations_common.backends.synap_error import SynapIntegrationError
-from integrations_common.errors import (
+from integrations_common.backends.registry import connect
+from integrations_common.backends.synap.error import SynapIntegrationError
+from integrations_common.backends.synap.listening import set_auto_listen
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.errors import (
     BackendError,
     BackendUnavailable,
     ConfigurationError,
@@ -15,9 +16,7 @@ from integrations_common.errors import (
     Refused,
     Unsupported,
 )
-from integrations_common.memory import Memory
-from integrations_common.registry import connect
-from integrations_common.types import (
+from integrations_common.contract.types import (
     Compaction,
     Conversation,
     Entry,
@@ -27,6 +26,7 @@ from integrations_common.types import (
     Scene,
     Turn,
 )
+from integrations_common.memory import Memory
 
 __all__ = [
     "Backend",

@@ -3,23 +3,22 @@
 import itertools
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, get_args
 
-from integrations_common import intake, limits
-from integrations_common.backend import Backend
-from integrations_common.breaker import CircuitOpen
-from integrations_common.context import compose
-from integrations_common.courier import Courier
-from integrations_common.errors import BackendUnavailable, ConfigurationError, InvalidInput
-from integrations_common.faults import report
-from integrations_common.link import Link
-from integrations_common.registry import connect
-from integrations_common.threads import seconds_until, threaded
-from integrations_common.types import (
+from integrations_common._input import validation
+from integrations_common._policy.access import Access
+from integrations_common._runtime.faults import report
+from integrations_common._runtime.threads import seconds_until, threaded
+from integrations_common.backends.registry import connect
+from integrations_common.contract import limits
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.defaults import CONTEXT_HITS, CONTEXT_TOKENS, RECALL_SECONDS
+from integrations_common.contract.errors import ConfigurationError, InvalidInput
+from integrations_common.contract.types import (
     Batch,
     Compaction,
     Conversation,
@@ -29,19 +28,13 @@ from integrations_common.types import (
     OnError,
     Persona,
     Query,
-    Recollection,
     Scene,
     Scope,
     Source,
     Turn,
 )
+from integrations_common.prompt.compose import compose
 
-T = TypeVar("T")
-
-RECALL_SECONDS = 1.2
-CONTEXT_TOKENS = 1000
-_WRITE_SECONDS = 10.0
-CONTEXT_HITS = 12
 _RESTORE_ENTRIES = 500
 
 
@@ -88,11 +81,7 @@ class Memory:
         self.backend.admit(self.scope)
         check_options(self.backend, on_error, facts_only, redact, recall_timeout, outbox)
         self.outbox = Path(outbox).absolute() if outbox else self.backend.outbox_file()
-        self._link = Link.to(self.backend)
-        self._by_outbox = facts_only or self.backend.queued
-        # Opening the outbox also resumes what an earlier process left in it.
-        opener = self._link.courier if self._by_outbox else self._link.courier_if_used
-        self._courier: Courier | None = opener(self.outbox)
+        self._access = Access(self)
 
     def record(self, turns: Iterable[Turn], conversation_id: str = "default") -> int:
         """Store turns durably, and return how many were new (or queued, if they go by the outbox).
@@ -103,11 +92,11 @@ class Memory:
             InvalidInput: A turn is past a limit, or reuses an id. None of the batch is stored.
             BackendError: Only under `on_error="raise"`: the turns were not written.
         """
-        given = intake.listed(turns, Turn)
+        given = validation.listed(turns, Turn)
         batch = Batch(conversation_id, given, datetime.now(UTC), self.facts_only)
-        batch = intake.admit_batch(batch, self.redact)
+        batch = validation.admit_batch(batch, self.redact)
         try:
-            return self._write(batch) if batch.turns else 0
+            return self._access.write(batch) if batch.turns else 0
         except Exception as error:
             if self.on_error == "raise" or isinstance(error, InvalidInput):
                 raise
@@ -125,25 +114,25 @@ class Memory:
         if not isinstance(timeout, int | float | None):
             raise InvalidInput(f"timeout is a number of seconds; got {timeout!r}.")
         deadline = time.monotonic() + (timeout or 0)
-        if courier := self._used_courier():
+        if sender := self._access.sender_if_used():
             if retry_refused:
-                courier.requeue(self.scope)
-            courier.deliver(self.scope, timeout, patient=True)
-            courier.scrub()
+                sender.requeue(self.scope)
+            sender.deliver(self.scope, timeout, patient=True)
+            sender.scrub()
             if self.on_error == "raise":
-                courier.raise_refusal(self.scope)
+                sender.raise_refusal(self.scope)
         self.backend.flush(self.scope, None if timeout is None else seconds_until(deadline))
 
     def search(self, query: str, limit: int = 10) -> list[Hit]:
         """Like `recall`, but a failure raises, so that it can be told from finding nothing."""
-        asked = intake.admit_query(Query(query, limit), self.redact)
+        asked = validation.admit_query(Query(query, limit), self.redact)
         if not asked.text or not limit:
             return []
-        return self._read(lambda deadline: self.backend.recall(self.scope, asked, deadline))
+        return self._access.read(partial(self.backend.recall, self.scope, asked))
 
     def recall(self, query: str, limit: int = 10) -> list[Hit]:
         """Return what bears on the query, best first. A failure is logged, and gives `[]`."""
-        return self._or(list[Hit](), lambda: self.search(query, limit))
+        return self._access.read_or_default(lambda: self.search(query, limit), list[Hit]())
 
     def context(
         self,
@@ -160,53 +149,28 @@ class Memory:
         answering included. A failure is logged, and gives `""`.
         """
         limits.check_count("budget", budget)
-        found = self.recollect(query, limit, conversation_id=conversation_id, exclude=exclude)
+        found = self._access.recollect(query, limit, conversation_id, exclude)
         return compose(found, query, budget)
-
-    def recollect(
-        self,
-        query: str,
-        limit: int = CONTEXT_HITS,
-        *,
-        conversation_id: str | None = None,
-        exclude: Iterable[Turn] = (),
-    ) -> Recollection:
-        """Return what `context` is made from, for a framework that has a block of its own."""
-        seen = intake.listed(exclude, Turn)
-        ids = frozenset(turn.id for turn in seen if turn.id) if conversation_id else frozenset()
-        asked = intake.admit_query(Query(query, limit, conversation_id, ids), self.redact)
-        ask = partial(self.backend.recollect, self.scope, asked)
-        return _unseen(self._or(Recollection(), lambda: self._read(ask)), asked, seen)
-
-    def attempt(self, read: Callable[[], T], default: T, timeout: float | None = None) -> T:
-        """Give another read, such as `compaction`, the budget and the fallback of a recall."""
-        seconds = self.recall_timeout if timeout is None else timeout
-        return self._or(default, lambda: self._link.within(seconds, lambda _: read()))
 
     def facts(self, *, include_superseded: bool = False) -> list[Fact]:
         """Return the facts that hold now, oldest first."""
-        return self._current("facts").facts(self.scope, include_superseded)
+        return self._access.backend_after_delivery("facts").facts(self.scope, include_superseded)
 
     def history(self, conversation_id: str = "default") -> list[Turn]:
         """Return a conversation's turns in the order in which they were recorded."""
         limits.check_id("conversation_id", conversation_id)
-        return self._current("history").history(self.scope, conversation_id)
-
-    def queued(self, conversation_id: str = "default") -> list[Turn]:
-        """Return a conversation's turns that are still in the outbox, waiting or set aside."""
-        courier = self._used_courier()
-        return courier.queued(self.scope, conversation_id) if courier else []
+        return self._access.backend_after_delivery("history").history(self.scope, conversation_id)
 
     def conversations(self) -> list[Conversation]:
-        return self._current("conversations").conversations(self.scope)
+        return self._access.backend_after_delivery("conversations").conversations(self.scope)
 
     def persona(self) -> Persona:
         """Return the short standing profile that opens `context`."""
-        return self._current("persona").persona(self.scope)
+        return self._access.backend_after_delivery("persona").persona(self.scope)
 
     def scenes(self) -> list[Scene]:
         """Return facts and turns grouped by topic, the most recent first."""
-        return self._current("scenes").scenes(self.scope)
+        return self._access.backend_after_delivery("scenes").scenes(self.scope)
 
     def compaction(
         self, conversation_id: str = "default", budget: int = CONTEXT_TOKENS, *, keep: int = 0
@@ -233,7 +197,7 @@ class Memory:
         relayed = source == "agent" if source else speaker not in (None, "user")
         at = at or datetime.now(UTC)
         note = Turn("user", text, secrets.token_hex(16), speaker, at, metadata, relayed)
-        note = intake.admit(note, self.redact)
+        note = validation.admit(note, self.redact)
         if not note.text.strip():
             raise InvalidInput("There is nothing to remember: the text is blank.")
         return self.backend.remember(self.scope, note)
@@ -245,45 +209,34 @@ class Memory:
         conversations use it. The text leaves the file's bytes by the next `flush`.
         """
         limits.check_id("id", id)
-        courier = self._used_courier() if self.backend.supports("forget") else None
-        purged = bool(courier and courier.purge_turn(self.scope, id, conversation_id))
+        sender = self._access.sender_if_used() if self.backend.supports("forget") else None
+        purged = bool(sender and sender.purge_turn(self.scope, id, conversation_id))
         # A queued restatement is delivered first, or it would bring the fact back.
-        return self._current("forget").forget(self.scope, id, conversation_id) or purged
+        return (
+            self._access.backend_after_delivery("forget").forget(self.scope, id, conversation_id)
+            or purged
+        )
 
     def erase(self) -> None:
         """Delete all that is kept or queued for this user."""
-        if courier := self._used_courier():
-            courier.purge(self.scope)
-            courier.scrub()
+        if sender := self._access.sender_if_used():
+            sender.purge(self.scope)
+            sender.scrub()
         self.backend.erase(self.scope)
 
     def export(self) -> Iterator[Entry]:
         """Yield all that is kept for this user, for `restore`."""
-        return self._current("export").export(self.scope)
+        return self._access.backend_after_delivery("export").export(self.scope)
 
     def restore(self, entries: Iterable[Entry]) -> int:
         """Store an export's entries as they were, and return how many were new."""
-        admitted = (intake.admit_entry(entry, self.redact, self.facts_only) for entry in entries)
+        admitted = (
+            validation.admit_entry(entry, self.redact, self.facts_only) for entry in entries
+        )
         added = 0
         while some := list(itertools.islice(admitted, _RESTORE_ENTRIES)):
             added += self.backend.restore(self.scope, some)
         return added
-
-    def receive(self, batch: Batch) -> int:
-        """`record` for a server: straight to the backend, so that only a commit is acknowledged."""
-        batch = intake.admit_batch(batch, self.redact)
-        return self.backend.record(self.scope, batch) if batch.turns else 0
-
-    def answer(self, query: Query, *, standing: bool = False) -> Recollection:
-        """`search` for a server: on the caller's thread, with no breaker for one client to open."""
-        asked = intake.admit_query(query, self.redact)
-        deadline = time.monotonic() + self.recall_timeout
-        if standing:
-            return self.backend.recollect(self.scope, asked, deadline)
-        hits = (
-            self.backend.recall(self.scope, asked, deadline) if asked.text and asked.limit else []
-        )
-        return Recollection(hits=tuple(hits))
 
     def close(self) -> None:
         """Do nothing: writes are already durable, and other objects share the backend.
@@ -326,53 +279,6 @@ class Memory:
     async def aexport(self) -> list[Entry]:
         return await threaded(lambda: list(self.export()))()
 
-    def _write(self, batch: Batch) -> int:
-        if not self._by_outbox and not (self._courier and self._courier.is_in_the_way(self.scope)):
-            try:
-                return self.backend.record(self.scope, batch)
-            except BackendUnavailable as error:
-                if self.on_error == "raise":
-                    raise
-                self._link.log.failed(f"Turns for {self.backend.name} go to the outbox", error)
-        courier = self._courier = self._link.courier(self.outbox)
-        count = courier.send(self.scope, batch)
-        if self.on_error == "raise":
-            courier.deliver(self.scope, _WRITE_SECONDS, patient=False)
-            courier.raise_refusal(self.scope)
-        return count
-
-    def _read(self, call: Callable[[float], T]) -> T:
-        def caught_up(deadline: float) -> T:
-            if self._courier:
-                self._courier.catch_up(self.scope, deadline - self.recall_timeout / 3)
-            return call(deadline)
-
-        return self._link.within(self.recall_timeout, caught_up)
-
-    def _or(self, default: T, read: Callable[[], T]) -> T:
-        what = f"Recall from {self.backend.name} failed, so the agent goes on without memory"
-        try:
-            result = read()
-        except InvalidInput:
-            raise
-        except CircuitOpen:  # its cause is already in the log
-            return default
-        except Exception as error:  # noqa: BLE001 - a recall never breaks the agent's step
-            self._link.log.failed(what, error)
-            return default
-        self._link.log.succeeded(what)
-        return result
-
-    def _used_courier(self) -> Courier | None:
-        self._courier = self._courier or self._link.courier_if_used(self.outbox)
-        return self._courier
-
-    def _current(self, call: str) -> Backend:
-        """Return the backend once it has this user's queued turns, so that no listing is short."""
-        if self.backend.supports(call) and (courier := self._used_courier()):
-            courier.deliver(self.scope, None, patient=False)
-        return self.backend
-
 
 def check_options(
     backend: Backend,
@@ -393,17 +299,3 @@ def check_options(
         raise ConfigurationError(f"{backend.name} cannot keep facts without their turns.")
     if outbox and Path(outbox).is_dir():
         raise ConfigurationError(f"outbox names a file; {outbox} is a folder.")
-
-
-def _unseen(found: Recollection, query: Query, seen: tuple[Turn, ...]) -> Recollection:
-    texts = {turn.text for turn in seen}
-    # A turn with no id is known by its words. Not the question: "do I like jazz" holds a fact's.
-    earlier = "\n".join(turn.text for turn in seen[:-1] if turn.id is None)
-
-    def is_new(memory: Hit | Fact) -> bool:
-        here = memory.conversation_id == query.conversation_id and (
-            memory.turn_id in query.exclude or memory.text.strip("…") in earlier
-        )
-        return not here and memory.text not in texts
-
-    return Recollection(tuple(filter(is_new, found.standing)), tuple(filter(is_new, found.hits)))

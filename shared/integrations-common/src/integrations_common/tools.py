@@ -5,11 +5,12 @@ The model chooses the text, and never whose memory it touches.
 
 from collections.abc import Callable
 
-from integrations_common import faults
-from integrations_common.context import compose
-from integrations_common.errors import BackendError
-from integrations_common.memory import CONTEXT_TOKENS, Memory
-from integrations_common.types import Recollection
+from integrations_common._runtime import faults
+from integrations_common.contract.defaults import CONTEXT_TOKENS
+from integrations_common.contract.errors import BackendError
+from integrations_common.contract.types import Recollection
+from integrations_common.memory import Memory
+from integrations_common.prompt.compose import compose
 
 SEARCH_DESCRIPTION = "Search long-term memory for what the user said in earlier conversations."
 STORE_DESCRIPTION = "Store a lasting fact about the user in long-term memory."

@@ -26,12 +26,13 @@ from integrations_common import (
     connect,
     set_auto_listen,
 )
+from integrations_common._policy.shared_state import close_all
+from integrations_common.adapter import queued
 from integrations_common.backends.synap import conversation_uuid, for_sdk, stream
-from integrations_common.block import CLOSE, OPEN
-from integrations_common.link import close_all
+from integrations_common.prompt.block import CLOSE, OPEN
+from integrations_common.prompt.excerpts import count_tokens
 from integrations_common.testing.backends import BackendConformance, found, say
 from integrations_common.testing.fixtures import eventually
-from integrations_common.text import count_tokens
 
 faulty = pytest.mark.expects_faults
 
@@ -148,7 +149,7 @@ def test_an_unacknowledged_turn_stays_queued_and_arrives_once(synap, impatient, 
     eventually(lambda: synap.events)
     with pytest.raises(DeadlineExceeded):
         memory.flush(1.2)
-    assert len(memory.queued()) == 2
+    assert len(queued(memory)) == 2
     synap.stream = "up"
     memory.flush()
     assert (synap.said("content"), synap.asked(WRITE)) == ([("One",), ("Two",)], [])

@@ -20,6 +20,7 @@ from integrations_common import (
     Unsupported,
     connect,
 )
+from integrations_common.adapter import queued
 from integrations_common.backends.tdam import captures
 from integrations_common.testing.backends import BackendConformance
 
@@ -140,7 +141,7 @@ def test_a_wrong_clock_loses_nothing(gateway, memory, skew):
 def test_a_dropped_capture_is_reported_and_holds_up_no_other(memory):
     with pytest.raises(Refused, match="dropped the message"):
         memory.record([Turn("user", "NO_REPLY"), FINDING])
-    assert [turn.text for turn in memory.queued()] == ["NO_REPLY"]
+    assert [turn.text for turn in queued(memory)] == ["NO_REPLY"]
     assert memory.search("queue")
 
 

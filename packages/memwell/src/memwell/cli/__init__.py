@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from integrations_common.errors import MemwellError
+from integrations_common.contract.errors import MemwellError
 from memwell.cli.output import printable
 
 # The summaries stand here so that `--help` imports no command.

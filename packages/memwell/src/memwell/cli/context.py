@@ -2,7 +2,7 @@
 
 import click
 
-from integrations_common.memory import CONTEXT_TOKENS
+from integrations_common.contract.defaults import CONTEXT_TOKENS
 from memwell.cli import listing, progress
 from memwell.cli.options import Target, json_option, target_options
 from memwell.cli.output import print_json, say

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from integrations_common import Memory, Turn
-from integrations_common.types import Role
+from integrations_common.contract.types import Role
 from memwell.cli.output import day, print_json
 from memwell.cli.recall import described
 

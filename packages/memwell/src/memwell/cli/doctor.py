@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from integrations_common import Backend, MemwellError, connect, outbox
-from integrations_common.settings import data_folder
+from integrations_common import Backend, MemwellError, connect
+from integrations_common.contract.defaults import data_folder
+from integrations_common.engine_support import backlogs
 from memwell.cli import progress
 from memwell.cli.options import Target, backend_option, json_option
 from memwell.cli.output import counted, day, print_json, print_table, say
@@ -42,7 +43,7 @@ def command(backend: str | None, as_json: bool) -> None:
 def _queued(store: Backend) -> list[dict[str, Any]]:
     found = []
     for path in dict.fromkeys([store.outbox_file(), data_folder() / "outbox.db"]):
-        for backlog in outbox.backlogs(path):
+        for backlog in backlogs(path):
             ours = path == store.outbox_file() and backlog.destination == store.destination
             found.append(
                 {

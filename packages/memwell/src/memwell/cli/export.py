@@ -11,7 +11,7 @@ import click
 from memwell.cli import progress
 from memwell.cli.options import Target, json_option, target_options
 from memwell.cli.output import print_json, remark
-from memwell.formats.backup import Backup, lines
+from memwell.importers.backup import Backup, lines
 from memwell.settings import sqlite_path
 
 

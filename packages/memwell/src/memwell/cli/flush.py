@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import click
 
-from integrations_common import MemwellError, connect, outbox
-from integrations_common.threads import seconds_until
-from integrations_common.types import Scope
+from integrations_common import MemwellError, connect
+from integrations_common.contract.types import Scope
+from integrations_common.engine_support import backlogs, seconds_until
 from memwell.cli import progress
 from memwell.cli.options import DEFAULT_USER, Target, json_option, target_options
 from memwell.cli.output import counted, print_json, remark, say
@@ -59,7 +59,7 @@ def _waiting(target: Target, refused_too: bool) -> list[Scope]:
     backend = connect(target.existing_url())
     queued = [
         backlog.scope
-        for backlog in outbox.backlogs(backend.outbox_file())
+        for backlog in backlogs(backend.outbox_file())
         if backlog.destination == backend.destination and (refused_too or not backlog.refusal)
     ]
     everyone = dict.fromkeys(queued + backend.waiting())

@@ -7,15 +7,15 @@ import click
 from click.core import ParameterSource
 
 from integrations_common import Entry, Memory, Turn
-from integrations_common.limits import check_id
+from integrations_common.contract.limits import check_id
 from memwell.cli import progress
 from memwell.cli.options import Target, json_option, target_options
 from memwell.cli.output import counted, print_json, remark, say
-from memwell.formats.backup import Backup
-from memwell.formats.chat import Chat
-from memwell.formats.document import BadFile
-from memwell.formats.identity import Plan
-from memwell.formats.reading import read
+from memwell.importers.backup import Backup
+from memwell.importers.chat import Chat
+from memwell.importers.document import BadFile
+from memwell.importers.identity import Plan
+from memwell.importers.reading import read
 
 # Each batch is one commit or one request: small enough to let other writers in.
 _BATCH_TURNS, _BATCH_CHARACTERS = 200, 1_000_000

@@ -17,7 +17,7 @@ _SEARCH_SECONDS = 10.0  # a tool call may take longer than a recall before each 
 def command(target: Target, verbose: bool) -> None:
     """Serve one user's memory to an MCP client, over stdin and stdout."""
     with needs_extra("mcp"):
-        from memwell.mcp_server import create_server
+        from memwell.mcp.server import create_server
 
     # Before the SDK's own set-up, which then leaves logging alone.
     logging.basicConfig(level=logging.DEBUG if verbose else logging.WARNING)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from integrations_common import ConfigurationError, Memory
-from integrations_common.settings import default_url
+from integrations_common.contract.defaults import default_url
 from memwell.settings import sqlite_path
 
 DEFAULT_USER = "default"

@@ -8,8 +8,8 @@ from memwell.cli.extras import needs_extra
 from memwell.cli.options import backend_option
 from memwell.cli.output import remark
 from memwell.cli.token import database_url
+from memwell.connect import connect
 from memwell.store import tokens
-from memwell.urls import connect
 
 
 @click.command("serve")

@@ -3,12 +3,12 @@
 import click
 
 from integrations_common import ConfigurationError
-from integrations_common.types import Scope
+from integrations_common.contract.types import Scope
 from memwell.cli.options import Target, backend_option, json_option
 from memwell.cli.output import day, print_json, print_table, remark
+from memwell.connect import database
 from memwell.store import tokens
 from memwell.store.database import Database
-from memwell.urls import database
 
 
 def database_url(backend: str | None, *, create: bool = True) -> str:

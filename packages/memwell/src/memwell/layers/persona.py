@@ -2,7 +2,7 @@
 
 from itertools import zip_longest
 
-from integrations_common.types import Persona
+from integrations_common.contract.types import Persona
 from memwell.store import mentions
 from memwell.store.database import Transaction
 
@@ -26,12 +26,8 @@ def _latest(tx: Transaction, owner: str, category: str) -> list[str]:
     # Repeats of one fact can fill any number of rows, yet grouping them all would read them all.
     limit = 4 * _FACTS
     while True:
-        rows = tx.execute(
-            "SELECT fact FROM mentions WHERE owner = ? AND category = ? AND ended_at IS NULL "
-            "AND relayed = 0 AND length(text) <= ? ORDER BY at DESC, n DESC, start LIMIT ?",
-            (owner, category, _LONGEST, limit),
-        ).fetchall()
-        ids = list(dict.fromkeys(id for (id,) in rows))
+        rows = mentions.latest_of_category(tx, owner, category, _LONGEST, limit)
+        ids = list(dict.fromkeys(rows))
         if len(ids) >= _FACTS or len(rows) < limit:
             return ids
         limit *= 8

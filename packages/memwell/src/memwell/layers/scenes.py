@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from integrations_common.seeds import seed
-from integrations_common.text import excerpt
-from integrations_common.types import Fact, Scene, TurnRef
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Fact, Scene, TurnRef
+from integrations_common.prompt.excerpts import excerpt
 from memwell.models.minilm import Floats, unit
-from memwell.search.terms import content_words
-from memwell.search.vectors import vector_of
-from memwell.store import mentions, summaries
+from memwell.recall.index.terms import content_words
+from memwell.recall.index.vectors import vector_of
+from memwell.store import entries, mentions, summaries
 from memwell.store.database import Transaction, from_micros
 
 _ALIKE = 0.42  # the cosine to a scene's centre at which a turn joins it
@@ -57,14 +57,10 @@ class Topic:
 
 
 def topics(tx: Transaction, owner: str) -> list[Topic]:
-    rows = tx.execute(
-        "SELECT n, id, kind, conversation_id, turn_id, role, at, vectors, substr(text, 1, ?) "
-        "FROM entries WHERE owner = ? AND text IS NOT NULL ORDER BY n",
-        (_SAMPLE_CHARACTERS, owner),
-    )
+    rows = entries.openings(tx, owner, _SAMPLE_CHARACTERS)
     unplaced = {fact.id: fact for fact in mentions.facts(tx, owner) if not fact.superseded_at}
-    stated: defaultdict[int, list[mentions.Span]] = defaultdict(list)
-    for span in mentions.select(tx, owner, "ORDER BY n, start"):
+    stated: defaultdict[int, list[mentions.StoredMention]] = defaultdict(list)
+    for span in mentions.in_order(tx, owner):
         stated[span.n].append(span._replace(traits=None))
     grouping = _Grouping()
     for row in map(_Row._make, rows):

@@ -5,11 +5,15 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from integrations_common import faults
-from integrations_common.errors import Deferred
-from integrations_common.lifecycle import ForkAware, undisturbed
-from integrations_common.registry import shared
-from integrations_common.threads import seconds_until, start_daemon
+from integrations_common.contract.errors import Deferred
+from integrations_common.engine_support import (
+    ForkAware,
+    faults,
+    fork_guard,
+    seconds_until,
+    shared,
+    start_daemon,
+)
 from memwell.models import files
 from memwell.models.tokenizer import Tokenizer
 
@@ -105,7 +109,7 @@ class ModelLoader(ForkAware):
         try:
             if files.missing(self.folder):
                 self._fetch()
-            with undisturbed:
+            with fork_guard:
                 tokenizer = Tokenizer(self.folder)
                 from memwell.models.minilm import MiniLM  # by now the caller has imported it
 

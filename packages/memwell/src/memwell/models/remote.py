@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from integrations_common.errors import BackendUnavailable
-from integrations_common.http import REQUEST_SECONDS, JsonService
+from integrations_common.contract.errors import BackendUnavailable
+from integrations_common.engine_support import REQUEST_SECONDS, JsonService
 from memwell.models.minilm import Floats, unit
 from memwell.settings import Endpoint
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from integrations_common import Memory, limits
-from integrations_common.errors import InvalidInput
-from integrations_common.types import Scope
-from memwell.engine import Engine
+from integrations_common import Memory
+from integrations_common.contract import limits
+from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.types import Scope
+from memwell.engine.backend import Engine
 from memwell.store import tokens
 from memwell.store.tokens import Token
 

@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 
 from starlette.responses import StreamingResponse
 
-from integrations_common import Memory, faults
-from integrations_common.backends import wire
-from integrations_common.context import compose
-from integrations_common.errors import DeadlineExceeded
-from integrations_common.types import Batch, Entry, Query, Recollection
+from integrations_common import Memory
+from integrations_common.backends.memwell_http import wire
+from integrations_common.contract.errors import DeadlineExceeded
+from integrations_common.contract.types import Batch, Entry, Query, Recollection
+from integrations_common.engine_support import faults
+from integrations_common.prompt.compose import compose
+from memwell.server import direct
 from memwell.server.routes import Routes
 
 _EXPORT_LINES = 20  # to a chunk; each chunk costs a trip to a thread
@@ -27,7 +29,7 @@ def record(memory: Memory, body: wire.Record) -> wire.Added:
     """Store turns, all or none. The reply means that they are durable; a replay adds nothing."""
     received = body.received or datetime.now(UTC)
     batch = Batch(body.conversation_id, tuple(body.turns), received, body.facts_only)
-    return wire.Added(added=memory.receive(batch))
+    return wire.Added(added=direct.receive(memory, batch))
 
 
 @routes.post("/v1/recall")
@@ -140,7 +142,7 @@ def restore(memory: Memory, body: wire.Restore) -> wire.Added:
 def _answer(memory: Memory, body: wire.Recall, *, standing: bool) -> Recollection:
     memory.recall_timeout = min(body.timeout, wire.LONGEST_WAIT)
     query = Query(body.query, body.limit, body.conversation_id, frozenset(body.exclude))
-    found = memory.answer(query, standing=standing)
+    found = direct.answer(memory, query, standing=standing)
     unseen = (
         fact
         for fact in found.standing

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from integrations_common.backends import wire
-from memwell.engine import Engine
+from integrations_common.backends.memwell_http import wire
+from memwell.engine.backend import Engine
 from memwell.server import api, inspector, pages, status
 from memwell.server.access import Access
 from memwell.server.failures import reply_to

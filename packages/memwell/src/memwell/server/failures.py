@@ -4,9 +4,9 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
-from integrations_common import errors, faults
-from integrations_common.backends import wire
-from integrations_common.intake import storable
+from integrations_common.backends.memwell_http import wire
+from integrations_common.contract import errors
+from integrations_common.engine_support import faults, storable
 
 _NAMES = {400: "InvalidInput", 401: "NotAuthorized", 403: "NotAuthorized", 413: "InvalidInput"}
 # The cause itself may name a file or a database, so only the server's log has it.

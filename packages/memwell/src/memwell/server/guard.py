@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from integrations_common.limits import REQUEST_BYTES
+from integrations_common.contract.limits import REQUEST_BYTES
 from memwell.server.failures import reply_to
 from memwell.server.metrics import Metrics
 

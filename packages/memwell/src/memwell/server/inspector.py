@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from integrations_common import Memory
-from integrations_common.errors import MemwellError
-from integrations_common.threads import threaded
+from integrations_common.contract.errors import MemwellError
+from integrations_common.engine_support import threaded
 from memwell.server.access import Access
 from memwell.server.failures import explain
 from memwell.server.overview import overview

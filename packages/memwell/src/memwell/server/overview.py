@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from integrations_common import Fact, Hit, Memory, Scene
-from integrations_common.types import Query
+from integrations_common.contract.types import Query
+from memwell.server import direct
 
 _FACTS_A_PAGE = 50
 _HITS = 10
@@ -58,7 +59,7 @@ def overview(memory: Memory, query: str, page: int) -> Overview:
     return Overview(
         persona=memory.persona().facts,
         scenes=memory.scenes(),
-        hits=memory.answer(Query(query, _HITS)).hits,
+        hits=direct.answer(memory, Query(query, _HITS)).hits,
         rows=[row(fact) for fact in before[None][(page - 1) * _FACTS_A_PAGE :][:_FACTS_A_PAGE]],
         facts=sum(fact.superseded_at is None for fact in facts),
         conversations=len(conversations),

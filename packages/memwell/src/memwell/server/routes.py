@@ -16,9 +16,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from integrations_common import Memory
-from integrations_common.backends import wire
-from integrations_common.errors import InvalidInput
-from integrations_common.threads import threaded
+from integrations_common.backends.memwell_http import wire
+from integrations_common.contract.errors import InvalidInput
+from integrations_common.engine_support import threaded
 from memwell.server.access import Access, bearer_digest
 from memwell.server.failures import mistakes_in
 from memwell.store.tokens import Token

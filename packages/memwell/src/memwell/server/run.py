@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import uvicorn
 
-from integrations_common.errors import ConfigurationError
-from memwell.engine import Engine
+from integrations_common.contract.errors import ConfigurationError
+from memwell.engine.backend import Engine
 from memwell.server.app import LOCAL_NAMES, create_app
 from memwell.server.guard import name_in
 

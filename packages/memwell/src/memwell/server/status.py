@@ -8,9 +8,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.responses import PlainTextResponse
 
-from integrations_common.backends import wire
-from integrations_common.errors import BackendUnavailable
-from integrations_common.threads import Pool, threaded
+from integrations_common.backends.memwell_http import wire
+from integrations_common.contract.errors import BackendUnavailable
+from integrations_common.engine_support import Pool, threaded
 from memwell.server.access import Access, bearer_digest
 from memwell.server.metrics import Metrics
 from memwell.server.routes import BEARER, FAILURES

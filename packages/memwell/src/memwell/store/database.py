@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
-from integrations_common.sqlite import SqliteFile
+from integrations_common.engine_support import SqliteFile
 from memwell.store.schema import migrations
 
 _APPLICATION_ID = 0x6D77656C

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from integrations_common.seeds import seed
-from integrations_common.types import Conversation, Entry, Role, Turn
-from memwell.store.database import Transaction, from_micros, marks, to_micros
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Conversation, Entry, Role, Turn
+from memwell.store.database import Rows, Transaction, from_micros, marks, to_micros
 from memwell.store.schema import EMBED
 from memwell.store.users import User
 
@@ -50,7 +50,7 @@ def entry_id(owner: str, conversation_id: str | None, turn_id: str | None) -> st
     return seed(owner, conversation_id, turn_id)
 
 
-def select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Stored]:
+def _select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Stored]:
     """Return the user's entries that `rest`, the end of a WHERE clause, picks."""
     return list(map(Stored._make, tx.execute(f"{_SELECT} {rest}", (owner, *values))))
 
@@ -63,7 +63,7 @@ def by_number(tx: Transaction, owner: str, numbers: Sequence[int]) -> dict[int, 
     return {
         entry.n: entry
         for some in in_chunks(numbers)
-        for entry in select(tx, owner, f"AND n IN ({marks(some)})", *some)
+        for entry in _select(tx, owner, f"AND n IN ({marks(some)})", *some)
     }
 
 
@@ -72,7 +72,7 @@ def history(
 ) -> list[Stored]:
     """Return a conversation's turns whose places are in `start:end`."""
     rest = f"AND conversation_id = ? AND place >= ? AND place < ? AND {_SPOKEN} ORDER BY place"
-    return select(tx, owner, rest, conversation_id, start, end)
+    return _select(tx, owner, rest, conversation_id, start, end)
 
 
 def conversations(tx: Transaction, owner: str) -> list[Conversation]:
@@ -207,3 +207,52 @@ class ConversationLedger:
             (self.owner, self.conversation_id, count),
         )
         return [value for (value,) in rows]
+
+
+def by_id(tx: Transaction, owner: str, id: str) -> list[Stored]:
+    return _select(tx, owner, "AND id = ?", id)
+
+
+def by_turn_id(tx: Transaction, owner: str, turn_id: str) -> list[Stored]:
+    return _select(tx, owner, "AND turn_id = ?", turn_id)
+
+
+def notes_remembered_as(tx: Transaction, owner: str, fact: str) -> list[Stored]:
+    """Return the notes for which `remember` gave this fact id."""
+    return _select(tx, owner, "AND conversation_id IS NULL AND fingerprint = ?", fact)
+
+
+def page(tx: Transaction, owner: str, after: int, limit: int) -> list[Stored]:
+    return _select(tx, owner, "AND n > ? ORDER BY n LIMIT ?", after, limit)
+
+
+def openings(tx: Transaction, owner: str, characters: int) -> Rows:
+    """Give each entry's place, vectors and first characters, oldest first."""
+    return tx.execute(
+        "SELECT n, id, kind, conversation_id, turn_id, role, at, vectors, substr(text, 1, ?) "
+        "FROM entries WHERE owner = ? AND text IS NOT NULL ORDER BY n",
+        (characters, owner),
+    )
+
+
+def add_to_do(tx: Transaction, user: User, n: int, bits: int) -> None:
+    update = "UPDATE entries SET todo = todo | ? WHERE owner = ? AND n = ?"
+    tx.execute(update, (bits, user.owner, n))
+
+
+def make_tombstone(tx: Transaction, user: User, n: int) -> None:
+    tx.execute(
+        "UPDATE entries SET seq = ?, todo = 0, speaker = NULL, fact = NULL, keywords = NULL, "
+        "vectors = NULL, metadata = NULL, text = NULL WHERE owner = ? AND n = ?",
+        (user.seq, user.owner, n),
+    )
+
+
+def replace_text(
+    tx: Transaction, user: User, n: int, text: str, keywords: bytes, fact: str | None, todo: int
+) -> None:
+    tx.execute(
+        "UPDATE entries SET seq = ?, todo = ?, fact = ?, keywords = ?, vectors = NULL, text = ? "
+        "WHERE owner = ? AND n = ?",
+        (user.seq, todo, fact, keywords, text, user.owner, n),
+    )

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from integrations_common.seeds import seed
-from integrations_common.types import Fact
-from memwell.store.database import Transaction, from_micros, marks
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Fact
+from memwell.store.database import Rows, Transaction, from_micros, marks
 from memwell.store.entries import Stored, in_chunks
 from memwell.store.users import User
 
 Speaker = tuple[int, str | None]
 
 
-class Span(NamedTuple):
+class StoredMention(NamedTuple):
     """A row of `mentions`: `text` is `start:finish` of entry `n`."""
 
     id: str
@@ -32,23 +32,24 @@ class Span(NamedTuple):
     text: str
 
 
-_COLUMNS = ", ".join(Span._fields)
+_COLUMNS = ", ".join(StoredMention._fields)
+_MARKS = marks(StoredMention._fields)
 
 
-def span_of(entry: Stored, start: int, finish: int, category: str | None) -> Span:
+def span_of(entry: Stored, start: int, finish: int, category: str | None) -> StoredMention:
     """Return a new, unsettled mention, which is so far a fact of its own."""
     text = entry.text[start:finish]
     id = seed(entry.id, start, text)
     who = (entry.relayed, entry.speaker, entry.at)
-    return Span(id, entry.n, start, finish, id, category, *who, None, None, None, text)
+    return StoredMention(id, entry.n, start, finish, id, category, *who, None, None, None, text)
 
 
-def speaker_of(span: Span) -> Speaker:
+def speaker_of(span: StoredMention) -> Speaker:
     """Facts merge and supersede only within one of these."""
     return span.relayed, None if span.speaker == "user" else span.speaker
 
 
-def whole_fact(text: str, spans: Sequence[Span]) -> str | None:
+def whole_fact(text: str, spans: Sequence[StoredMention]) -> str | None:
     """Return the fact that `text` consists of, if it says nothing else."""
     if len(spans) != 1 or has_words(text[: spans[0].start] + text[spans[0].finish :]):
         return None
@@ -59,16 +60,18 @@ def has_words(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
-def select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Span]:
+def _select(tx: Transaction, owner: str, rest: str, *values: object) -> list[StoredMention]:
     """Return the user's mentions that `rest`, the end of a WHERE clause, picks."""
     rows = tx.execute(f"SELECT {_COLUMNS} FROM mentions WHERE owner = ? {rest}", (owner, *values))
-    return list(map(Span._make, rows))
+    return list(map(StoredMention._make, rows))
 
 
-def by_entry(tx: Transaction, owner: str, numbers: Sequence[int]) -> defaultdict[int, list[Span]]:
+def by_entry(
+    tx: Transaction, owner: str, numbers: Sequence[int]
+) -> defaultdict[int, list[StoredMention]]:
     found = defaultdict(list)
     for some in in_chunks(numbers):
-        spans = select(tx, owner, f"AND n IN ({marks(some)})", *some)
+        spans = _select(tx, owner, f"AND n IN ({marks(some)})", *some)
         for span in sorted(spans, key=lambda span: span.start):
             found[span.n].append(span)
     return found
@@ -84,10 +87,10 @@ def ended_since(tx: Transaction, owner: str, seq: int) -> list[Any]:
     ).fetchall()
 
 
-def save(tx: Transaction, user: User, spans: Iterable[Span]) -> None:
-    changes = ", ".join(f"{name} = excluded.{name}" for name in ("seq", *Span._fields[1:]))
+def save(tx: Transaction, user: User, spans: Iterable[StoredMention]) -> None:
+    changes = ", ".join(f"{name} = excluded.{name}" for name in ("seq", *StoredMention._fields[1:]))
     tx.executemany(
-        f"INSERT INTO mentions (owner, seq, {_COLUMNS}) VALUES (?, ?, {marks(Span._fields)}) "
+        f"INSERT INTO mentions (owner, seq, {_COLUMNS}) VALUES (?, ?, {_MARKS}) "
         f"ON CONFLICT (owner, id) DO UPDATE SET {changes}",
         [(user.owner, user.seq, *span) for span in spans],
     )
@@ -102,11 +105,11 @@ def end(tx: Transaction, user: User, fact: str, at: int | None, by: str | None) 
     )
 
 
-def retract(tx: Transaction, user: User, span: Span) -> None:
+def retract(tx: Transaction, user: User, span: StoredMention) -> None:
     """Take back a mention that was no fact. Its words stay, and what it alone ended holds again."""
     tx.execute("DELETE FROM mentions WHERE owner = ? AND id = ?", (user.owner, span.id))
     tx.execute("UPDATE entries SET fact = NULL WHERE owner = ? AND n = ?", (user.owner, span.n))
-    if not select(tx, user.owner, "AND fact = ? LIMIT 1", span.fact):
+    if not _select(tx, user.owner, "AND fact = ? LIMIT 1", span.fact):
         tx.execute(
             "UPDATE mentions SET ended_at = NULL, ended_by = NULL WHERE owner = ? AND ended_by = ?",
             (user.owner, span.fact),
@@ -152,3 +155,53 @@ def _fact(first: Any, count: int) -> Fact:
         superseded_at=None if ended is None else from_micros(ended),
         superseded_by=by,
     )
+
+
+def of_fact(tx: Transaction, owner: str, fact: str, limit: int = 2**62) -> list[StoredMention]:
+    """Return a fact's mentions, oldest first."""
+    return _select(tx, owner, "AND fact = ? ORDER BY at, n LIMIT ?", fact, limit)
+
+
+def ended_after(tx: Transaction, owner: str, fact: str, at: int) -> StoredMention | None:
+    """Return a mention of the fact if the fact ended at `at` or later."""
+    return next(iter(_select(tx, owner, "AND fact = ? AND ended_at >= ? LIMIT 1", fact, at)), None)
+
+
+def in_order(tx: Transaction, owner: str) -> list[StoredMention]:
+    return _select(tx, owner, "ORDER BY n, start")
+
+
+def settled_between(tx: Transaction, owner: str, after: int, until: int) -> list[StoredMention]:
+    """Return the settled mentions that changed between two of the user's sequence numbers."""
+    return _select(tx, owner, "AND seq > ? AND seq <= ? AND traits IS NOT NULL", after, until)
+
+
+def latest_holding(tx: Transaction, owner: str, limit: int) -> list[StoredMention]:
+    rest = "AND ended_at IS NULL AND traits IS NOT NULL ORDER BY seq DESC LIMIT ?"
+    return _select(tx, owner, rest, limit)
+
+
+def latest_of_category(
+    tx: Transaction, owner: str, category: str, longest: int, limit: int
+) -> list[str]:
+    """Return the fact ids of the user's own latest mentions that hold, with repeats."""
+    rows = tx.execute(
+        "SELECT fact FROM mentions WHERE owner = ? AND category = ? AND ended_at IS NULL "
+        "AND relayed = 0 AND length(text) <= ? ORDER BY at DESC, n DESC, start LIMIT ?",
+        (owner, category, longest, limit),
+    )
+    return [id for (id,) in rows]
+
+
+def in_conversation(tx: Transaction, owner: str, conversation_id: str) -> Rows:
+    return tx.execute(
+        "SELECT e.place, m.start, m.finish, m.fact, m.text, m.at, m.speaker, m.relayed, "
+        "m.ended_at, m.category FROM entries AS e CROSS JOIN mentions AS m "
+        "WHERE e.owner = ? AND e.conversation_id = ? AND m.owner = e.owner AND m.n = e.n "
+        "ORDER BY e.place",
+        (owner, conversation_id),
+    )
+
+
+def delete_of_entry(tx: Transaction, user: User, n: int) -> None:
+    tx.execute("DELETE FROM mentions WHERE owner = ? AND n = ?", (user.owner, n))

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from integrations_common.errors import BackendUnavailable, ConfigurationError
-from integrations_common.lifecycle import ForkAware, undisturbed
+from integrations_common.contract.errors import BackendUnavailable, ConfigurationError
+from integrations_common.engine_support import ForkAware, fork_guard
 from memwell.store.database import Rows, Transaction
 from memwell.store.schema import migrations
 
@@ -134,7 +134,7 @@ class Postgres(ForkAware):
             raise BackendUnavailable(f"{self.name}: {_explain(error)}") from None
 
     def _open_pool(self) -> "ConnectionPool[Any]":
-        with undisturbed, self._lock:
+        with fork_guard, self._lock:
             self._pool = self._pool or ConnectionPool(
                 kwargs=self._parameters,
                 min_size=1,

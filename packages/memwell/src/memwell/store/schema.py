@@ -1,6 +1,6 @@
 """The numbered migrations. Never change one that was released: add the next."""
 
-from integrations_common.sqlite import Migration
+from integrations_common.engine_support import Migration
 
 # The bits of `entries.todo`.
 EMBED = 1  # it needs vectors

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from integrations_common.seeds import seed
+from integrations_common.contract.ids import seed
 from memwell.store.database import Transaction, marks
 from memwell.store.entries import Stored, in_chunks
 from memwell.store.schema import SUMMARISE

@@ -5,9 +5,9 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from integrations_common import limits
-from integrations_common.backends import wire
-from integrations_common.types import Scope
+from integrations_common.backends.memwell_http import wire
+from integrations_common.contract import limits
+from integrations_common.contract.types import Scope
 from memwell.store.database import Database, from_micros, to_micros
 
 _COLUMNS = "id, scope, label, created_at, revoked_at"

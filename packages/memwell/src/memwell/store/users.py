@@ -4,9 +4,10 @@ import functools
 import secrets
 from typing import NamedTuple
 
-from integrations_common.seeds import seed
-from integrations_common.types import Scope
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Scope
 from memwell.store.database import Transaction
+from memwell.store.schema import USER_TABLES
 
 _COLUMNS = "owner, epoch, seq, facts_seq, forgot_seq, model"
 
@@ -70,3 +71,13 @@ def with_work(tx: Transaction, bits: int) -> list[Scope]:
         (bits,),
     )
     return [Scope.from_key(key) for (key,) in rows]
+
+
+def text_deleted(tx: Transaction, user: User) -> None:
+    tx.execute("UPDATE users SET facts_seq = seq, forgot_seq = seq WHERE owner = ?", (user.owner,))
+
+
+def delete(tx: Transaction, owner: str) -> None:
+    """Delete the user's rows in every table."""
+    for table in USER_TABLES:
+        tx.execute(f"DELETE FROM {table} WHERE owner = ?", (owner,))

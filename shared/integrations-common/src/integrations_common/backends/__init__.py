@@ -1,1 +1,1 @@
-"""Backends that are reached over a network. Each is imported only when its URL is used."""
+"""The registry, and the backends that are reached over a network, each imported when used."""

@@ -12,8 +12,8 @@ from typing import Any
 import pytest
 
 from integrations_common import Backend, ConfigurationError, Memory, Turn, Unsupported
-from integrations_common.block import CLOSE, OPEN
-from integrations_common.text import count_tokens
+from integrations_common.prompt.block import CLOSE, OPEN
+from integrations_common.prompt.excerpts import count_tokens
 
 Open = Callable[..., Memory]
 _START = datetime(2025, 3, 1, tzinfo=UTC)

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import pytest
 
-from integrations_common import faults
-from integrations_common.link import close_all
+from integrations_common._policy.shared_state import close_all
+from integrations_common._runtime import faults
 
 pytest.register_assert_rewrite(f"{__package__}.adapters", f"{__package__}.backends")
 

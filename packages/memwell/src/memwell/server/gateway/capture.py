@@ -4,11 +4,13 @@ import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from integrations_common import Memory, intake
-from integrations_common.backends.credit import TEAM_REPORT
-from integrations_common.seeds import fingerprint, seed
-from integrations_common.text import text_of
-from integrations_common.types import Batch, Entry, Mention, Turn
+from integrations_common import Memory
+from integrations_common.adapter.messages import text_of
+from integrations_common.backends.attribution import TEAM_REPORT
+from integrations_common.contract.ids import fingerprint, seed
+from integrations_common.contract.types import Batch, Entry, Mention, Turn
+from integrations_common.engine_support import validation
+from memwell.server import direct
 from memwell.server.gateway.shapes import Capture, Message
 
 # TDAM learns only from the user's slot, so open-multi-agent's adapter puts results there.
@@ -23,7 +25,7 @@ def store(memory: Memory, capture: Capture) -> int:
     ]
     given = [_turn(message) for message in messages if message.role in ("user", "assistant")]
     # Cleaned here, because a finding is a span of the text as it is stored.
-    cleaned = [intake.admit(turn, memory.redact) for turn in given]
+    cleaned = [validation.admit(turn, memory.redact) for turn in given]
     turns = [turn for turn in cleaned if turn.text.strip()]
     now = datetime.now(UTC)
     if any(turn.relayed for turn in turns):
@@ -36,7 +38,7 @@ def store(memory: Memory, capture: Capture) -> int:
     else:
         if not capture.messages:  # one new exchange; undated, a repeat would pass for a replay
             turns = [replace(turn, at=now) for turn in turns]
-        memory.receive(Batch(capture.session_key, tuple(turns), now))
+        direct.receive(memory, Batch(capture.session_key, tuple(turns), now))
     return len(turns)
 
 

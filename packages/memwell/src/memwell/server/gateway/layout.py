@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from integrations_common import block
-from integrations_common.context import HEADING, compose
-from integrations_common.limits import QUERY_CHARACTERS
-from integrations_common.text import ends, excerpt
-from integrations_common.types import Fact, Hit, Recollection
+from integrations_common.contract.limits import QUERY_CHARACTERS
+from integrations_common.contract.types import Fact, Hit, Recollection
+from integrations_common.prompt import block
+from integrations_common.prompt.compose import HEADING, compose
+from integrations_common.prompt.excerpts import ends, excerpt
 
 _PERSONA_TOKENS, _MEMORY_TOKENS = 500, 1500
 _LONGEST_FACT = 8000

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from integrations_common import Fact, Hit, Memory
-from integrations_common.backends import wire
-from integrations_common.types import Query
+from integrations_common.backends.memwell_http import wire
+from integrations_common.contract.types import Query
+from memwell.server import direct
 from memwell.server.gateway import capture, layout, shapes
 from memwell.server.routes import Routes
 
@@ -29,7 +30,7 @@ def gateway_capture(memory: Memory, body: shapes.Capture) -> shapes.Captured:
 @routes.post("/recall")
 def gateway_recall(memory: Memory, body: shapes.GatewayRecall) -> shapes.Recalled:
     """Get a block for a prompt, from all sessions: the persona and what bears on the query."""
-    found = memory.answer(Query(body.query, _RECALLED), standing=True)
+    found = direct.answer(memory, Query(body.query, _RECALLED), standing=True)
     context, count = layout.context(found, body.query)
     if not count:
         return shapes.Recalled(context="", memory_count=0)
@@ -92,7 +93,7 @@ def _search(memory: Memory, body: shapes.Search, pick: Callable[[list[Hit]], lis
     limit = min(body.limit or _DEFAULT_LIMIT, _LARGEST_LIMIT)
     depth, seen = 4 * limit, 0
     while True:
-        hits = list(memory.answer(Query(body.query, depth)).hits)
+        hits = list(direct.answer(memory, Query(body.query, depth)).hits)
         picked = pick(hits)
         if len(picked) >= limit or len(hits) == seen:
             return picked[:limit]

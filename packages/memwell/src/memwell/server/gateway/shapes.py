@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from integrations_common.backends.wire import Items
+from integrations_common.backends.memwell_http.wire import Items
 
 
 def _not_empty(text: str) -> str:

@@ -3,9 +3,9 @@
 import os
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from integrations_common._runtime.singletons import shared
 from integrations_common.backends.memorysync.backend import MemorySync
-from integrations_common.errors import ConfigurationError
-from integrations_common.registry import shared
+from integrations_common.contract.errors import ConfigurationError
 
 __all__ = ["KEY_VARIABLE", "MemorySync", "connect"]
 

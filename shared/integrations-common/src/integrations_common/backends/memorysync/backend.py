@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from integrations_common.backend import Backend
+from integrations_common._runtime.threads import seconds_until
 from integrations_common.backends.memorysync import turns
 from integrations_common.backends.memorysync.service import Service
-from integrations_common.errors import BackendError, InvalidInput, QuotaExceeded, Refused
-from integrations_common.seeds import seed
-from integrations_common.threads import seconds_until
-from integrations_common.types import Batch, Fact, Hit, Query, Scope, Turn
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.errors import BackendError, InvalidInput, QuotaExceeded, Refused
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Batch, Fact, Hit, Query, Scope, Turn
 
 _PAGE = 100
 _SPARE = 8

@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
-from integrations_common.errors import BackendUnavailable, NotAuthorized, QuotaExceeded
-from integrations_common.http import REQUEST_SECONDS, JsonService, Reply
-from integrations_common.threads import seconds_until
+from integrations_common._runtime.http import REQUEST_SECONDS, JsonService, Reply
+from integrations_common._runtime.threads import seconds_until
+from integrations_common.contract.errors import BackendUnavailable, NotAuthorized, QuotaExceeded
 
 _TENANT_OF_LIMITED_KEYS = "default"
 _LONGEST_PAUSE = 3600

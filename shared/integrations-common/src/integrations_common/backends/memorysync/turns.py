@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from integrations_common.backends import credit
-from integrations_common.seeds import seed
-from integrations_common.types import Batch, Fact, Hit, Turn
+from integrations_common.backends import attribution
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Batch, Fact, Hit, Turn
 
 PART_CHARACTERS = 16_000
 """The most that the vendor's own clients send as one turn."""
@@ -53,7 +53,7 @@ def labels(turn: Turn, conversation_id: str | None) -> dict[str, Any]:
 
 def texts(turn: Turn) -> Iterator[str]:
     """Yield all of a turn in parts that the service takes, cut between sentences if possible."""
-    opening = credit.opening(turn)
+    opening = attribution.opening(turn)
     text, room, start = turn.text, PART_CHARACTERS - len(opening), 0
     while start < len(text):
         end = start + room
@@ -73,7 +73,7 @@ def fact_of(row: object) -> Fact | None:
     if not text:
         return None
     metadata = _first(row, dict, "metadata") or {}
-    agent, text = credit.split(text)
+    agent, text = attribution.split(text)
     id = _first(row, int | str, "id", "memory_id")
     return Fact(
         id=seed(text) if id is None else str(id).removeprefix("m_"),

@@ -10,15 +10,15 @@ from uuid import UUID
 
 from maximem_synap import ContextNotFoundError, MaximemSynapSDK, SynapTransientError
 
-from integrations_common.auto_listen import auto_listen
-from integrations_common.backend import Backend
-from integrations_common.backends import credit
+from integrations_common._runtime.singletons import shared
+from integrations_common._runtime.threads import seconds_until
+from integrations_common.backends import attribution
 from integrations_common.backends.synap import wire
 from integrations_common.backends.synap.client import Client
-from integrations_common.errors import BackendError, BackendUnavailable, ConfigurationError
-from integrations_common.registry import shared
-from integrations_common.threads import seconds_until
-from integrations_common.types import (
+from integrations_common.backends.synap.listening import auto_listen
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.errors import BackendError, BackendUnavailable, ConfigurationError
+from integrations_common.contract.types import (
     Batch,
     Compaction,
     Fact,
@@ -104,7 +104,7 @@ class SynapBackend(Backend):
     def remember(self, scope: Scope, note: Turn) -> Fact:
         reply = self._client.call(
             lambda sdk: sdk.memories.create(
-                credit.opening(note) + note.text,
+                attribution.opening(note) + note.text,
                 document_id=note.id,
                 document_created_at=note.at,
                 metadata=_metadata(note),
@@ -143,7 +143,7 @@ class SynapBackend(Backend):
         # What an agent wrote must not be promoted to the user's own words. A named agent's finding
         # must still be learned, and only the user's role is sure to be.
         role = "assistant" if turn.relayed and not turn.speaker else turn.role
-        content = credit.opening(turn) + turn.text if role == "user" else turn.text
+        content = attribution.opening(turn) + turn.text if role == "user" else turn.text
         address = _address(scope, batch)
         event_id = wire.as_uuid(address["conversation_id"], turn.id, batch.received.isoformat())
         stream = self._client.stream

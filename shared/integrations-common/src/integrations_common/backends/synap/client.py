@@ -16,14 +16,14 @@ from typing import Any, TypeVar
 from maximem_synap import MaximemSynapSDK, SDKConfig, SynapError
 from maximem_synap.transport.http_client import HTTPTransport
 
+from integrations_common._runtime.fork import ForkAware
+from integrations_common._runtime.http import REQUEST_SECONDS
+from integrations_common._runtime.threads import Pool
 from integrations_common.backends.synap.stream import Stream
 from integrations_common.backends.synap.wire import translated
-from integrations_common.errors import ConfigurationError, DeadlineExceeded
-from integrations_common.http import REQUEST_SECONDS
-from integrations_common.lifecycle import ForkAware
-from integrations_common.seeds import seed
-from integrations_common.settings import data_folder
-from integrations_common.threads import Pool
+from integrations_common.contract.defaults import data_folder
+from integrations_common.contract.errors import ConfigurationError, DeadlineExceeded
+from integrations_common.contract.ids import seed
 
 T = TypeVar("T")
 

@@ -14,8 +14,8 @@ from typing import Any
 from maximem_synap import MaximemSynapSDK, SynapError
 from maximem_synap.transport.grpc_client import StreamState
 
-from integrations_common import faults
-from integrations_common.errors import BackendUnavailable, DeadlineExceeded, Refused
+from integrations_common._runtime import faults
+from integrations_common.contract.errors import BackendUnavailable, DeadlineExceeded, Refused
 
 OPEN_SECONDS = 1.0
 """How long writes wait for the stream to open. It goes on opening behind them."""

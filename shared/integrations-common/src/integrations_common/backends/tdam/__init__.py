@@ -4,10 +4,10 @@ import os
 
 import httpx
 
-from integrations_common import limits
+from integrations_common._runtime.singletons import shared
 from integrations_common.backends.tdam.backend import Tdam
-from integrations_common.errors import ConfigurationError
-from integrations_common.registry import shared
+from integrations_common.contract import limits
+from integrations_common.contract.errors import ConfigurationError
 
 __all__ = ["Tdam", "connect"]
 

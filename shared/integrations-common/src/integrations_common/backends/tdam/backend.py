@@ -4,15 +4,20 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from integrations_common.backend import Backend
-from integrations_common.backends import wire
+from integrations_common._runtime.http import REQUEST_SECONDS, JsonService
+from integrations_common._runtime.singletons import shared
+from integrations_common._runtime.threads import Pool, seconds_until
+from integrations_common.backends.memwell_http import wire
 from integrations_common.backends.tdam import captures, results
-from integrations_common.errors import BackendError, BackendUnavailable, ConfigurationError, Refused
-from integrations_common.http import REQUEST_SECONDS, JsonService
-from integrations_common.registry import shared
-from integrations_common.seeds import seed
-from integrations_common.threads import Pool, seconds_until
-from integrations_common.types import Batch, Fact, Hit, Query, Recollection, Scope, Turn
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.errors import (
+    BackendError,
+    BackendUnavailable,
+    ConfigurationError,
+    Refused,
+)
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Batch, Fact, Hit, Query, Recollection, Scope, Turn
 
 # TDAM silently drops a message that is not stamped later than its own clock, which may be ahead.
 _LEADS_SECONDS = (1, 120, 86_400)

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from integrations_common.backends.credit import TEAM_REPORT
-from integrations_common.errors import InvalidInput
-from integrations_common.limits import ID_CHARACTERS
-from integrations_common.seeds import seed
-from integrations_common.types import Turn
+from integrations_common.backends.attribution import TEAM_REPORT
+from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.ids import seed
+from integrations_common.contract.limits import ID_CHARACTERS
+from integrations_common.contract.types import Turn
 
 _OURS = "memwell?"
 _NEVER_DISTILLED = "temp:"

@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from integrations_common import block
 from integrations_common.backends.tdam import captures
-from integrations_common.seeds import seed
-from integrations_common.text import excerpt
-from integrations_common.types import Fact, Hit, Query, Role, Turn
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Fact, Hit, Query, Role, Turn
+from integrations_common.prompt import block
+from integrations_common.prompt.excerpts import excerpt
 
 # TDAM does not say whose words a fact came from, so what its LLM wrote is never the user's.
 _AUTHOR = "TDAM"

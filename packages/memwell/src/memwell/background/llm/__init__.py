@@ -1,0 +1,1 @@
+"""The optional LLM, which checks facts and writes titles and summaries."""

@@ -1,0 +1,98 @@
+"""The LLM's scene titles and compactions. Words that the turns do not support are dropped."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from pydantic import BaseModel
+
+from integrations_common.prompt.excerpts import excerpt
+from memwell.background.llm.client import Llm
+from memwell.layers.scenes import Topic, topics
+from memwell.recall.index.terms import content_words
+from memwell.store import entries, summaries
+from memwell.store.database import Transaction
+from memwell.store.entries import Stored
+from memwell.store.summaries import CHUNK_TURNS, chunk_key
+
+_SCENES_A_CALL = 10
+_TITLE_CHARACTERS = 60
+_TURN_CHARACTERS = 1500
+_POINTS, _POINT_CHARACTERS = 6, 280
+
+_TITLES = """Give each scene of a user's conversations a title of two to five words, in its language
+and from its own words. Answer {"titles": [{"number": the scene's, "title": ...}]}."""
+_COMPACTION = f"""Summarise these turns for an assistant who must carry the conversation on: goals,
+decisions, results and open questions. Use the turns' own language, words, names and numbers, and
+add nothing. Answer {{"points": [at most {_POINTS} short sentences]}}."""
+
+Errand = tuple[list[str], Callable[[Llm], dict[str, str]] | None]
+"""The keys of some missing summaries, and the call that writes them, if any."""
+
+
+class _Title(BaseModel):
+    number: int
+    title: str
+
+
+class _Titles(BaseModel):
+    titles: list[_Title]
+
+
+class _Points(BaseModel):
+    points: list[str]
+
+
+def errands(tx: Transaction, owner: str, todo: list[Stored]) -> Iterator[Errand]:
+    for conversation_id in sorted({e.conversation_id or "" for e in todo if e.kind == "turn"}):
+        chunks = range(entries.ConversationLedger(tx, owner, conversation_id).size() // CHUNK_TURNS)
+        keys = [chunk_key(conversation_id, chunk) for chunk in chunks]
+        written = summaries.read(tx, owner, keys)
+        for chunk, key in enumerate(keys):
+            if key not in written:
+                start = chunk * CHUNK_TURNS
+                turns = entries.history(tx, owner, conversation_id, start, start + CHUNK_TURNS)
+                yield [key], partial(_compact, key, turns)
+    # Grouping reads the whole history, so it waits until that has grown by a tenth.
+    titled = summaries.title_key(int(math.log(todo[-1].n, 1.1)))
+    if summaries.read(tx, owner, [titled]):
+        return
+    found = [topic for topic in topics(tx, owner) if topic.samples]
+    written = summaries.read(tx, owner, [topic.title_key for topic in found])
+    if untitled := [topic for topic in found if topic.title_key not in written][:_SCENES_A_CALL]:
+        yield [topic.title_key for topic in untitled], partial(_title, untitled)
+    yield [titled], None
+
+
+def _compact(key: str, turns: list[Stored], llm: Llm) -> dict[str, str]:
+    data = [
+        {"by": turn.speaker or turn.role, "text": excerpt(turn.text, "", _TURN_CHARACTERS)}
+        for turn in turns
+    ]
+    if not data:
+        return {}
+    source = " ".join(f"{turn['by']} {turn['text']}" for turn in data)
+    points = (" ".join(point.split()) for point in llm.ask(_COMPACTION, data, _Points).points)
+    kept = [p for p in points if len(p) <= _POINT_CHARACTERS and _supported(p, source, 0.7)]
+    return {key: "\n".join(kept[:_POINTS])}
+
+
+def _title(untitled: list[Topic], llm: Llm) -> dict[str, str]:
+    data = [{"number": n, "said": topic.samples[:8]} for n, topic in enumerate(untitled)]
+    return {
+        untitled[each.number].title_key: " ".join(each.title.split())
+        for each in llm.ask(_TITLES, data, _Titles).titles
+        if 0 <= each.number < len(untitled)
+        and len(each.title) <= _TITLE_CHARACTERS
+        and _supported(each.title, " ".join(untitled[each.number].samples), 0.3)
+    }
+
+
+def _supported(text: str, source: str, share: float) -> bool:
+    """Every number must be the source's, and at least this share of the words."""
+    known = {stem for _, stem in content_words(source)}
+    words = content_words(text)
+    foreign = [word for word, stem in words if stem not in known]
+    numbers = any(character.isdigit() for word in foreign for character in word)
+    readable = " ".join(text.split()).isprintable()
+    return readable and bool(words) and not numbers and len(foreign) <= (1 - share) * len(words)

@@ -1,0 +1,120 @@
+"""All of an engine's background work: its workers, and the upkeep between calls."""
+
+import contextlib
+import time
+
+from integrations_common.contract.errors import DeadlineExceeded
+from integrations_common.engine_support import Background, seconds_until
+from memwell.background.embedding import Embedding
+from memwell.background.indexing import Indexing
+from memwell.background.worker import Job, Worker
+from memwell.models.choice import Models
+from memwell.recall.foreground import Foreground
+from memwell.settings import Endpoint
+from memwell.store import entries, users
+from memwell.store.cache import UserCache
+from memwell.store.database import Database
+
+_UPKEEP_SECONDS = 5.0
+_IDLE_SECONDS = 30.0
+
+
+class Scheduler:
+    """Only `flush` waits for the `llm`. A `resident` scheduler never rests."""
+
+    def __init__(
+        self,
+        db: Database,
+        models: Models,
+        cache: UserCache,
+        llm: Endpoint | None,
+        *,
+        resident: bool,
+    ) -> None:
+        self.foreground = Foreground()
+        self._db = db
+        self._model = models.name
+        self._resident = resident
+        jobs: list[Job] = [
+            Indexing(db, models.loader, cache, self.foreground, embeds=models.remote is None),
+            *([Embedding(db, models.remote)] if models.remote else []),
+        ]
+        self._quick = [Worker(db, job, self.foreground) for job in jobs]
+        self._llm: Worker | None = None
+        if llm:
+            from memwell.background.llm.job import (
+                LlmJob,  # only then are an HTTP client and pydantic needed
+            )
+
+            job = LlmJob(db, llm, lambda owner: self.catch_up(owner, None))
+            self._llm = Worker(db, job, self.foreground)
+        self._workers = self._quick + ([self._llm] if self._llm else [])
+        self.bits = sum(worker.job.bits for worker in self._workers)
+        self._adopted: set[str] = set()
+        self._upkeep = Background("memwell-upkeep", self._keep_up)
+        self._last_used = self._last_upkeep = -_IDLE_SECONDS
+        self.used()
+
+    def used(self) -> None:
+        """Note a call. The first after a rest resumes what any process left undone."""
+        self._last_used = time.monotonic()
+        if self._last_used > self._last_upkeep + 2 * _UPKEEP_SECONDS:
+            self._last_upkeep = self._last_used
+            self._upkeep.wake()
+
+    def wrote(self, owner: str) -> None:
+        self.foreground.wrote()
+        self.used()
+        for worker in self._workers:
+            worker.request(owner)
+
+    def catch_up(self, owner: str, deadline: float | None) -> None:
+        """Wait until the user's earlier writes are searchable and distilled, or deferred."""
+        self._adopt(owner)
+        for worker in self._quick:
+            worker.wait(owner, deadline)
+
+    def flush(self, owner: str, deadline: float | None) -> None:
+        self.catch_up(owner, deadline)
+        if self._llm:
+            self._llm.wait(owner, deadline)
+            self.catch_up(owner, deadline)  # for the facts that it added
+        with self._db.read() as tx:
+            user = users.find(tx, owner)
+        if user is None or user.forgot_seq:  # others' deletions are not this user's to wait for
+            self._db.scrub(None if deadline is None else seconds_until(deadline))
+
+    def stop(self) -> None:
+        self._upkeep.stop(timeout=5)
+        self._last_upkeep = -_IDLE_SECONDS
+        for worker in self._workers:
+            worker.stop()
+
+    def _adopt(self, owner: str) -> None:
+        """Re-embed a user whose vectors are another model's.
+
+        Only once, or two processes with different models would undo each other's work forever.
+        """
+        with self._db.read() as tx:
+            user = users.find(tx, owner)
+        if user and user.model != self._model and owner not in self._adopted:
+            with self._db.write() as tx:
+                if (user := users.lock(tx, owner)) and user.model != self._model:
+                    entries.change_model(tx, user, self._model)
+            self._adopted.add(owner)
+
+    def _keep_up(self) -> float | None:
+        self._last_upkeep = time.monotonic()
+        for worker in self._workers:
+            with self._db.read() as tx:
+                waiting = users.with_work(tx, worker.job.bits)
+            for scope in waiting:
+                worker.request(users.owner_of(scope))
+        with contextlib.suppress(DeadlineExceeded):  # a reader is in the way; the debt stays
+            self._db.scrub(timeout=0)  # one for all the forgets since the last
+        if self._resident or time.monotonic() < self._last_used + _IDLE_SECONDS:
+            return _UPKEEP_SECONDS
+        # A program that opens many files would otherwise run out of handles.
+        self._db.close()
+        self._last_upkeep = -_IDLE_SECONDS
+        return None

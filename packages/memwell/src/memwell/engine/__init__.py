@@ -1,0 +1,1 @@
+"""The engine as a `Backend`: writes, deletion, export and health."""

@@ -1,0 +1,103 @@
+"""Forgetting a fact or a turn, and erasing a user, with all that was derived."""
+
+from collections import defaultdict
+
+from integrations_common.contract.errors import InvalidInput
+from memwell.recall.index.terms import keywords
+from memwell.store import entries, mentions, summaries, users
+from memwell.store.database import Database, Transaction
+from memwell.store.entries import Stored
+from memwell.store.schema import DISTIL, EMBED
+from memwell.store.users import User
+
+
+def forget(db: Database, owner: str, id: str, conversation_id: str | None) -> bool:
+    with db.write() as tx:
+        user = users.lock(tx, owner)
+        if user is None or not (
+            _forget_fact(tx, user, id) or _forget(tx, user, id, conversation_id)
+        ):
+            return False
+        conclude(db, tx, user)
+    return True
+
+
+def conclude(db: Database, tx: Transaction, user: User) -> None:
+    """Tell readers, workers and the scrubber that this transaction deleted text."""
+    users.text_deleted(tx, user)
+    db.owe_scrub(tx)
+
+
+def erase(db: Database, owner: str) -> None:
+    with db.write() as tx:
+        if users.lock(tx, owner):
+            users.delete(tx, owner)
+            db.owe_scrub(tx)
+    db.scrub()
+
+
+def _forget_fact(tx: Transaction, user: User, id: str) -> bool:
+    # A note that was merged into an older fact is still known by the id that `remember` gave.
+    merged = entries.notes_remembered_as(tx, user.owner, id)
+    doomed = defaultdict(set)
+    for fact in {id} | {note.fact for note in merged if note.fact}:
+        for span in mentions.of_fact(tx, user.owner, fact):
+            doomed[span.n].add(span.id)
+    spans = mentions.by_entry(tx, user.owner, list(doomed))
+    for entry in entries.by_number(tx, user.owner, list(doomed)).values():
+        _blank(tx, user, entry, spans[entry.n], doomed[entry.n])
+    return bool(doomed)
+
+
+def _forget(tx: Transaction, user: User, id: str, conversation_id: str | None) -> bool:
+    found = entries.by_id(tx, user.owner, id) or [
+        entry
+        for entry in entries.by_turn_id(tx, user.owner, id)
+        if conversation_id in (None, entry.conversation_id)
+    ]
+    found = [entry for entry in found if entry.text]
+    if len(found) > 1:
+        raise InvalidInput(
+            f"{len(found)} conversations have a turn with id {id!r}. Pass conversation_id too."
+        )
+    if found:
+        bury(tx, user, found[0])
+    return bool(found)
+
+
+def bury(tx: Transaction, user: User, entry: Stored) -> None:
+    """Leave a tombstone, so that a replay does not bring the entry back."""
+    mentions.delete_of_entry(tx, user, entry.n)
+    entries.make_tombstone(tx, user, entry.n)
+    summaries.drop(tx, user, entry)
+
+
+def _blank(
+    tx: Transaction,
+    user: User,
+    entry: Stored,
+    spans: list[mentions.StoredMention],
+    doomed: set[str],
+) -> None:
+    """Cut spans out of an entry, and keep its other sentences."""
+    text, done, kept = "", 0, []
+    for span in spans:
+        text += entry.text[done : span.start]
+        done = span.finish
+        if span.id in doomed:
+            while done < len(entry.text) and entry.text[done].isspace() and not text[-1:].strip():
+                done += 1
+        else:
+            kept.append(span._replace(start=len(text), finish=len(text) + len(span.text)))
+            text += span.text
+    text += entry.text[done:]
+    if not kept and not mentions.has_words(text):
+        bury(tx, user, entry)
+        return
+    text = text[: max([len(text.rstrip()), *(span.finish for span in kept)])]
+    mentions.delete_of_entry(tx, user, entry.n)
+    mentions.save(tx, user, kept)
+    todo = EMBED | (entry.todo if kept else entry.todo & ~DISTIL)
+    fact = mentions.whole_fact(text, kept)
+    entries.replace_text(tx, user, entry.n, text, keywords(text), fact, todo)
+    summaries.drop(tx, user, entry)

@@ -1,0 +1,124 @@
+"""Writing turns, notes and restored entries, each call in one durable commit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.ids import fingerprint, new_turns, seed
+from integrations_common.contract.types import Batch, Entry, Fact, Mention, Scope, Turn
+from memwell.engine import deletion
+from memwell.facts.extract.statements import extract
+from memwell.models.minilm import MiniLM
+from memwell.models.reading import Reading
+from memwell.recall.index.terms import keywords
+from memwell.store import entries, mentions, users
+from memwell.store.database import Database, Transaction, to_micros
+from memwell.store.entries import ConversationLedger, Stored
+from memwell.store.schema import DISTIL, EMBED, REFINE, SUMMARISE
+from memwell.store.users import User
+
+Kept = tuple[str, tuple[Mention, ...] | None]
+"""The text that is stored for a turn, and its facts if they are already known."""
+
+
+class Writes:
+    """`model` names the embedder. With `with_llm`, new turns also wait for the LLM."""
+
+    def __init__(self, db: Database, model: str, *, with_llm: bool) -> None:
+        self._db = db
+        self._model = model
+        self._for_llm = REFINE | SUMMARISE if with_llm else 0
+
+    def record(self, scope: Scope, batch: Batch, kept: dict[str, Kept] | None = None) -> int:
+        """Store a batch. With `kept`, each turn's text gives way to the facts that were in it."""
+        stored = kept or {turn.text: (turn.text, None) for turn in batch.turns}
+        terms = {text: keywords(text) for text, _ in stored.values()}
+        with self._db.write() as tx:
+            user = users.lock_or_create(tx, scope, self._model, len(batch.turns))
+            ledger = ConversationLedger(tx, user.owner, batch.conversation_id)
+            fresh, size = new_turns(batch, ledger), ledger.size()
+            for count, (turn, mark) in enumerate(fresh):
+                text, found = stored[turn.text]
+                if kept:
+                    entry = Entry(
+                        "facts", batch.conversation_id, replace(turn, text=text), mark, found
+                    )
+                else:
+                    finding = turn.relayed and (turn.metadata or {}).get("finding") is True
+                    whole = (Mention("", 0, len(text)),) if finding else None
+                    entry = Entry("turn", batch.conversation_id, turn, mark, whole)
+                n = user.seq - len(fresh) + count + 1
+                self._insert(tx, user, n, size + count, entry, terms[text])
+        return len(fresh)
+
+    def remember(self, scope: Scope, note: Turn) -> Fact:
+        terms = keywords(note.text)
+        with self._db.write() as tx:
+            user = users.lock_or_create(tx, scope, self._model, 1)
+            # The same words get the same id at once, with no wait for the worker to merge them.
+            fact = seed(user.owner, note.relayed, note.speaker, note.text)
+            if mentions.ended_after(tx, user.owner, fact, -(2**62)):
+                fact = seed(fact, note.id)
+            whole = (Mention(fact, 0, len(note.text)),)
+            self._insert(tx, user, user.seq, 0, Entry("note", None, note, fact, whole), terms)
+            return mentions.facts(tx, user.owner, [fact])[0]
+
+    def restore(self, scope: Scope, exported: Sequence[Entry]) -> int:
+        terms = [keywords(entry.turn.text) for entry in exported]
+        added = 0
+        with self._db.write() as tx:
+            user = users.lock_or_create(tx, scope, self._model, len(exported))
+            for count, given in enumerate(exported):
+                entry = replace(given, fingerprint=given.fingerprint or fingerprint(given.turn))
+                if entry.kind != "turn" and entry.mentions is None:
+                    whole = Mention("", 0, len(entry.turn.text))
+                    entry = replace(entry, mentions=(whole,) if entry.turn.text else ())
+                ledger = ConversationLedger(tx, user.owner, entry.conversation_id)
+                known = ledger.by_id(entry.turn.id or "")
+                if known is None:
+                    n = user.seq - len(exported) + count + 1
+                    self._insert(tx, user, n, ledger.size(), entry, terms[count])
+                    added += 1
+                elif known != entry.fingerprint:
+                    raise InvalidInput(
+                        f"Turn id {entry.turn.id!r} of conversation {entry.conversation_id!r} is "
+                        "already stored with other text. Restore into another user or file."
+                    )
+                elif not entry.turn.text:  # it was forgotten after this copy was made
+                    id = entries.entry_id(user.owner, entry.conversation_id, entry.turn.id)
+                    for copy in [e for e in entries.by_id(tx, user.owner, id) if e.text]:
+                        deletion.bury(tx, user, copy)
+                        deletion.conclude(self._db, tx, user)
+        return added
+
+    def _insert(
+        self, tx: Transaction, user: User, n: int, place: int, entry: Entry, terms: bytes
+    ) -> None:
+        todo = EMBED | (self._for_llm & SUMMARISE)
+        if entry.mentions is None and entry.turn.role == "user":
+            todo |= DISTIL | self._for_llm
+        elif entry.mentions:
+            todo |= DISTIL
+        stored = entries.insert(tx, user, n, place, entry, terms, todo)
+        if entry.mentions:
+            mentions.save(tx, user, [_span(stored, mention) for mention in entry.mentions])
+            users.facts_changed(tx, user)
+
+
+def facts_in(model: MiniLM, text: str) -> Kept:
+    """Return only the lasting statements of a turn, one a line."""
+    lines, found, start = [], [], 0
+    for statement in extract(Reading(model, text)):
+        lines.append(text[statement.start : statement.end])
+        found.append(Mention("", start, start + len(lines[-1]), statement.category))
+        start += len(lines[-1]) + 1
+    return "\n".join(lines), tuple(found)
+
+
+def _span(entry: Stored, mention: Mention) -> mentions.StoredMention:
+    span = mentions.span_of(entry, mention.start, mention.end, mention.category)
+    return span._replace(
+        fact=mention.fact_id or span.fact,
+        ended_at=to_micros(mention.superseded_at) if mention.superseded_at else None,
+        ended_by=mention.superseded_by,
+    )

@@ -1,0 +1,1 @@
+"""Choosing the words of a turn that state a fact."""

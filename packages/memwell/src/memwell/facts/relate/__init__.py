@@ -1,0 +1,1 @@
+"""Deciding whether a new statement repeats or ends an older one."""

@@ -1,1 +1,0 @@
-"""The files that `memwell import` reads and `memwell export` writes."""

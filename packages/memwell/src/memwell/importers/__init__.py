@@ -1,0 +1,1 @@
+"""Reading chat logs and exports from files."""

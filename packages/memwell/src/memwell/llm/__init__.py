@@ -1,1 +1,0 @@
-"""The optional LLM. It works in the background, and only what a turn supports is kept."""

@@ -1,0 +1,1 @@
+"""Memory as tools for an MCP client."""

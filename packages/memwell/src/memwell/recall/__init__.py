@@ -1,0 +1,1 @@
+"""One recall, from the query to the hits."""

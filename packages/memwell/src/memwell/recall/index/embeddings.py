@@ -1,0 +1,88 @@
+"""The vectors, token ids and sentences of one user's entries."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memwell.models.minilm import Floats
+from memwell.recall.index import sentences, vectors
+from memwell.recall.index.arrays import Slots, grown
+
+_BATCH = 2048
+"""Rows unpacked at once: few enough to stay in the processor's cache."""
+_PRIOR_SCALE = 4 * 800
+"""As if four entries had no direction, so that a tiny store's mean does not swallow its entries."""
+
+
+class Embeddings:
+    """Rows by slot. An entry that is not embedded has a scale of 0."""
+
+    def __init__(self) -> None:
+        self.scale = np.zeros(1, np.float32)
+        self._reset(0, 0)
+
+    def _reset(self, kept: int, dimensions: int) -> None:
+        size = len(self.scale)
+        self.scale = np.zeros(size, np.float32)
+        self.tokens = np.zeros((size, kept), np.uint16)
+        self.sentences = np.zeros((size, kept and sentences.SIZE), np.uint8)
+        self.values = np.zeros((size, dimensions), np.int8)
+        # Whole numbers, so that the mean does not depend on the order of arrival.
+        self._sum = np.zeros(dimensions, np.int64)
+        self._scales = 0
+
+    @property
+    def nbytes(self) -> int:
+        columns = (self.scale, self.tokens, self.sentences, self.values, self._sum)
+        return sum(column.nbytes for column in columns)
+
+    def reserve(self, size: int) -> None:
+        self.scale = grown(self.scale, size)
+        self.tokens = grown(self.tokens, size)
+        self.sentences = grown(self.sentences, size)
+        self.values = grown(self.values, size)
+
+    def clear(self, slots: Slots) -> None:
+        self._sum, self._scales = self._without(slots)
+        self.scale[slots] = self.tokens[slots] = self.sentences[slots] = self.values[slots] = 0
+
+    def put(self, slots: Slots, stored: Sequence[bytes]) -> None:
+        """Fill cleared slots. Vectors of another shape are another model's, and are dropped."""
+        size = len(stored[-1])
+        version, kept, _ = vectors.HEADER.unpack_from(stored[-1])
+        if version != vectors.VERSION:
+            raise ValueError(f"These vectors have format {version}. Upgrade memwell to read them.")
+        dimensions = size - vectors.start_of_vector(kept)
+        if (kept, dimensions) != (self.tokens.shape[1], self.values.shape[1]):
+            self._reset(kept, dimensions)
+        if len(set(map(len, stored))) > 1:
+            slots = slots[[len(each) == size for each in stored]]
+            stored = [each for each in stored if len(each) == size]
+        record = np.dtype(
+            [
+                ("", "<u2"),
+                ("scale", "<u2"),
+                ("ids", "<u2", (kept,)),
+                ("sentences", "u1", self.sentences.shape[1:]),
+                ("row", "i1", (dimensions,)),
+            ]
+        )
+        for start in range(0, len(stored), _BATCH):
+            records = np.frombuffer(b"".join(stored[start : start + _BATCH]), record)
+            batch = slots[start : start + _BATCH]
+            self.scale[batch] = records["scale"]
+            self.tokens[batch] = records["ids"]
+            self.sentences[batch] = records["sentences"]
+            self.values[batch] = records["row"]
+            self._sum += records["row"].sum(axis=0, dtype=np.int32)
+            self._scales += int(records["scale"].sum())
+
+    def mean(self, hidden: Slots) -> Floats | None:
+        """Return the mean vector of the entries that are not hidden, if any is embedded."""
+        total, scales = self._without(hidden) if len(hidden) else (self._sum, self._scales)
+        return (total / (scales + _PRIOR_SCALE)).astype(np.float32) if scales else None
+
+    def _without(self, slots: Slots) -> tuple[Slots, int]:
+        slots = slots[self.scale[slots] > 0]
+        scales = int(self.scale[slots].sum(dtype=np.int64))
+        return self._sum - self.values[slots].sum(axis=0, dtype=np.int64), self._scales - scales

@@ -1,0 +1,81 @@
+"""Which entries hold each term."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from memwell.recall.index import terms
+from memwell.recall.index.arrays import Array, Slots
+
+MAX_SLOTS = 1 << 24
+
+# A posting is one integer: 30 bits of term, 24 of slot, 2 of count and 8 of passages.
+_TERM_SHIFT, _SLOT_SHIFT = np.uint64(34), np.uint64(10)
+_EDGES = np.array([0, (1 << 34) - 1], np.uint64)
+_RECORD = np.dtype([("term", "<u4"), ("passages", "u1")])
+_RUN_RATIO = 8
+
+
+class Found(NamedTuple):
+    """One item for each pair of a query's term and an entry that holds it, by term, then slot."""
+
+    term: Slots
+    slot: Slots
+    level: Array
+    passages: Array
+
+
+class Postings:
+    """Sorted runs, oldest first, each far larger than the next, so an append sorts little."""
+
+    def __init__(self) -> None:
+        self._runs: list[Array] = []
+        self._newest = 0
+
+    @property
+    def nbytes(self) -> int:
+        return sum(run.nbytes for run in self._runs)
+
+    def add(self, slots: Slots, keywords: Sequence[bytes]) -> None:
+        """Index entries that have no postings."""
+        bodies = [stored[terms.HEADER.size :] for stored in keywords]
+        records = np.frombuffer(b"".join(bodies), _RECORD)
+        counts = np.fromiter(map(len, bodies), np.intp, len(bodies)) // _RECORD.itemsize
+        run = np.repeat(slots.astype(np.uint64) << _SLOT_SHIFT, counts)
+        words = np.ascontiguousarray(records["term"])
+        run |= (words >> 2).astype(np.uint64) << _TERM_SHIFT
+        run |= (words & 3) << 8 | records["passages"]
+        run.sort()
+        # An edit joins every run, so that a term's postings stay in the order of their slots.
+        in_order = slots[0] > self._newest
+        self._newest = max(self._newest, slots[-1])
+        while self._runs and (
+            not in_order or len(self._runs[-1]) <= _RUN_RATIO * max(len(run), 1024)
+        ):
+            run = np.concatenate((self._runs.pop(), run))
+            run.sort(kind="stable")  # merges the two sorted halves in one pass
+        self._runs.append(run)
+
+    def remove(self, slots: Slots, size: int) -> None:
+        kept = np.ones(size, bool)
+        kept[slots] = False
+        self._runs = [run[kept[_slots(run)]] for run in self._runs]
+
+    def find(self, wanted: Sequence[int], visible: Array) -> Found:
+        edges = np.array(wanted, np.uint64)[:, None] << _TERM_SHIFT | _EDGES
+        pieces: list[Array] = [np.empty(0, np.uint64)]
+        counts = []
+        for spans in zip(*(run.searchsorted(edges).tolist() for run in self._runs), strict=True):
+            pieces += [run[a:b] for run, (a, b) in zip(self._runs, spans, strict=True)]
+            counts.append(sum(b - a for a, b in spans))
+        postings = np.concatenate(pieces)
+        term, slot = np.arange(len(counts)).repeat(counts), _slots(postings)
+        if not (seen := visible[slot]).all():
+            term, slot, postings = term[seen], slot[seen], postings[seen]
+        low = postings.astype(np.uint16)
+        return Found(term, slot, low >> 8 & 3, low.astype(np.uint8))
+
+
+def _slots(postings: Array) -> Slots:
+    return postings.view(np.int64) >> int(_SLOT_SHIFT) & MAX_SLOTS - 1

@@ -1,0 +1,99 @@
+"""A query, read once for everything that ranking asks of it."""
+
+import re
+import unicodedata
+
+import regex
+
+from memwell.models.minilm import Floats, MiniLM, unit
+from memwell.recall.index import tokens
+from memwell.recall.index.speakers import NameMatch, Speakers
+from memwell.recall.index.vectors import TextEmbedder
+from memwell.text import lexicon
+from memwell.text.words import analyse
+
+MOST_TOKENS = 15
+
+_WINDOW = 96
+_ASKING = frozenset(analyse(" ".join(lexicon.ASKING)).terms)
+_NOT_LATIN = regex.compile(r"[\p{L}\p{M}--\p{Latin}]+", regex.V1)
+_IDENTIFIER = re.compile(
+    r"(?<![\w-])(?=[\w-]*(?:[a-z]_\w|[a-z][A-Z]|[A-Za-z]-?\d\d))[\w-]{5,64}", re.A
+)
+_CUES = {
+    "asks_when": r"^when\b|\bhow (long|many (day|week|month|year)s)|\bwh(at|ich) (year|month|da)",
+    "asks_number": r"\bhow (many|much|long|old)\b",
+    "asks_name": r"\b(where|who|which|names?|called)\b",
+    "asks_summary": r"summar|overview|recap|over time",
+    "asks_reply": r"\b(did|have|had) you\b|\byou (\w+ed|said|told|gave|wrote|made|sent|found)\b"
+    r"|\byour (answer|advice|suggestion|recommendation)",
+    "asks_advice": r"\b(should|recommend|suggest|idea|best|good)",
+    "asks_how": r"\bhow (do|can|to|would)\b",
+    "asks_sum": r"\d\D{1,20}\d",
+    "asks_definition": r"^(what('s| is| are| does)|explain|define|write|describe|calculate)\b",
+    "says_me": r"\b(i|me|my|mine|we|us|our)\b",
+    "asks_self": r"\b(my|our|mine|(did|have|had|am|was|were) (i|we))\b"
+    r"|^wh\w+ (\w+ ){0,2}do (i|we)\b",
+}
+_PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
+
+
+class ParsedQuery:
+    """Made by `Index.parse`. It is ranked by keyword alone until `embed` is called."""
+
+    def __init__(self, text: str, speakers: Speakers) -> None:
+        text = unicodedata.normalize("NFC", text).strip()
+        self.lowered = text.lower()
+        self.cues = {name: bool(cue.search(self.lowered)) for name, cue in _PATTERNS.items()}
+        names = speakers.named_in(text)
+        self._typed, self._names = text, names
+        self.speakers = sorted({name.speaker for name in names})
+        # People speak of themselves as "I", so a speaker's name would match the wrong turns.
+        self._text = _in_first_person(text, names)
+        found = analyse(self._text).terms
+        subject = [term for term in found if term not in _ASKING]
+        if not subject:
+            self._text, subject = text, analyse(text).terms
+        self.terms = list(dict.fromkeys(subject))
+        # The first of an identifier's terms stands for the whole of it.
+        whole = {term for name in _IDENTIFIER.findall(text) for term in analyse(name).terms[:1]}
+        self.identifiers = [place for place, term in enumerate(self.terms) if term in whole]
+        self.bare = "?" not in text and lexicon.STOP.isdisjoint(self.lowered.split())
+        """Whether it is keywords, and not a sentence."""
+        self.vector: Floats | None = None
+        self.tokens: list[int] | None = None
+
+    def names_same(self, speakers: Speakers) -> bool:
+        """Say whether the query names the same speakers as it did when it was parsed."""
+        return speakers.named_in(self._typed) == self._names
+
+    def embed(self, model: MiniLM | TextEmbedder) -> None:
+        """Add what the query means. It reads nothing of the index, and so needs no lock."""
+        if not isinstance(model, MiniLM):
+            self.vector = model.embed_all([self._text])[0] if self._text else None
+        elif self._readable():
+            ids = model.tokenize(self._text)
+            if len(ids) > _WINDOW:  # a long message asks its question at one end
+                ids = ids[: _WINDOW // 2] + ids[-_WINDOW // 2 :]
+            self.vector = unit(model.run(ids).sum(axis=0))
+            # The vocabulary lists common words first.
+            self.tokens = sorted(tokens.meaningful(ids))[-MOST_TOKENS:]
+
+    def _readable(self) -> bool:
+        """To the built-in model, all texts in another script look much the same."""
+        if not any(map(str.isalnum, self._text)):
+            return False
+        if self._text.isascii():
+            return True
+        foreign = set(analyse(" ".join(_NOT_LATIN.findall(self._text))).terms)
+        return 3 * len(foreign) < max(len(self.terms), 1)
+
+
+def _in_first_person(text: str, names: list[NameMatch]) -> str:
+    parts, done = [], 0
+    for _, start, end in sorted(names, key=lambda name: (name.start, -name.end)):
+        if start >= done:
+            owns = text.startswith(("'s", "’s"), end)
+            parts += [text[done:start], "my" if owns else "I"]
+            done = end + 2 * owns
+    return "".join(parts) + text[done:]

@@ -1,0 +1,1 @@
+"""The fitted weights that turn signals into an order and a score."""

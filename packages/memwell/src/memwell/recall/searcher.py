@@ -1,0 +1,133 @@
+"""One recall: catch the user's index up, embed the query, rank, and read the hits."""
+
+import contextlib
+from collections.abc import Callable
+
+from integrations_common.contract.errors import BackendError, BackendUnavailable
+from integrations_common.contract.types import Persona, Query, Recollection
+from integrations_common.engine_support import (
+    Breaker,
+    CircuitOpen,
+    OnceLog,
+    fork_guard,
+    seconds_until,
+)
+from memwell.models.choice import Models
+from memwell.recall import search
+from memwell.recall.foreground import Foreground
+from memwell.recall.hits import hits_of
+from memwell.recall.query import ParsedQuery
+from memwell.recall.user_index import UserIndex
+from memwell.store import users
+from memwell.store.cache import UserCache
+from memwell.store.database import Database, Transaction
+from memwell.store.users import User
+
+_RESERVE_SECONDS = 0.15
+"""Waiting ends this long before the deadline, which leaves time to answer by keyword."""
+
+
+ReadPersona = Callable[[Transaction, User], Persona]
+
+
+class Searcher:
+    """`catch_up(owner, deadline)` waits for the user's background work."""
+
+    def __init__(
+        self,
+        db: Database,
+        models: Models,
+        cache: UserCache,
+        foreground: Foreground,
+        catch_up: Callable[[str, float], None],
+    ) -> None:
+        self._db = db
+        self._models = models
+        self._cache = cache
+        self._foreground = foreground
+        self._catch_up = catch_up
+        self._breaker = Breaker()
+        self._log = OnceLog()
+
+    def find(
+        self, owner: str, query: Query, deadline: float, persona: ReadPersona | None = None
+    ) -> Recollection:
+        """Return the hits and, if asked, the persona, both from one snapshot of the store."""
+        patience = deadline - _RESERVE_SECONDS
+        loaded = self._cache.kept(owner, "index", UserIndex)
+        if not loaded.recalled:
+            self._warm_up(owner, loaded, patience)
+        with self._foreground:
+            found = None
+            while found is None:
+                # The query is embedded first, so that no transaction waits for a model.
+                with fork_guard, loaded.lock:
+                    parsed = loaded.index.parse(query.text)
+                    comparable = loaded.has_vectors_of(self._models.name)
+                if comparable and query.text:
+                    self._embed(parsed, patience)
+                found = self._in_snapshot(owner, loaded, query, parsed, comparable, persona)
+            return found
+
+    def _warm_up(self, owner: str, loaded: UserIndex, deadline: float) -> None:
+        """Load the index while the model loads, then wait for work that an earlier process left.
+
+        So a script that asks just one question gets an answer of full quality.
+        """
+        with fork_guard, loaded.lock, self._db.read() as tx:
+            if user := users.find(tx, owner):
+                self._update(tx, user, loaded)
+        search.prepare()
+        with contextlib.suppress(BackendUnavailable):
+            self._catch_up(owner, deadline)
+        loaded.recalled = True
+
+    def _in_snapshot(
+        self,
+        owner: str,
+        loaded: UserIndex,
+        query: Query,
+        parsed: ParsedQuery,
+        comparable: bool,
+        persona: ReadPersona | None,
+    ) -> Recollection | None:
+        """Return None if new entries change how the query is read, so that it is read again."""
+        with fork_guard, contextlib.ExitStack() as snapshot:
+            # The lock comes before the snapshot, or an older snapshot could follow a newer one.
+            with loaded.lock:
+                tx = snapshot.enter_context(self._db.read())
+                if not (user := users.find(tx, owner)):
+                    return Recollection()
+                self._update(tx, user, loaded)
+                same_model = comparable == loaded.has_vectors_of(self._models.name)
+                if not same_model or not parsed.names_same(loaded.index.entries.speakers):
+                    return None
+                excluded = []
+                if query.conversation_id and query.exclude:
+                    excluded = loaded.numbers(tx, owner, query.conversation_id, query.exclude)
+                matches = loaded.index.search(parsed, query.limit, excluded) if query.text else []
+            hits = hits_of(tx, user, self._cache, matches, query)
+            return Recollection(persona(tx, user).facts if persona else (), tuple(hits))
+
+    def _update(self, tx: Transaction, user: User, loaded: UserIndex) -> None:
+        if loaded.catch_up(tx, user, self._models.name):
+            self._cache.put(user.owner, "index", loaded)
+
+    def _embed(self, query: ParsedQuery, deadline: float) -> None:
+        if self._models.remote is None:
+            if model := self._models.loader.for_recall(deadline):
+                with fork_guard:
+                    query.embed(model)
+            return
+        failed = "The embedder failed, so recall is by keyword"
+        try:
+            self._breaker.check()
+            query.embed(self._models.remote.within(seconds_until(deadline)))
+        except CircuitOpen:
+            return
+        except BackendError as error:
+            self._breaker.failed(BackendUnavailable(str(error)))
+            self._log.failed(failed, error)
+        else:
+            self._breaker.succeeded()
+            self._log.succeeded(failed)

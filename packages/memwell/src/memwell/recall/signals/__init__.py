@@ -1,0 +1,1 @@
+"""The numbers that say how well an entry matches a query."""

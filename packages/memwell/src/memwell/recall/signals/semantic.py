@@ -1,0 +1,183 @@
+"""How close entries are to a query in meaning."""
+
+import numpy as np
+
+from memwell.models.minilm import Floats
+from memwell.recall.index import sentences, tokens
+from memwell.recall.index.arrays import (
+    Array,
+    Slots,
+    differing_bits,
+    dots,
+    paired_dots,
+    share_of_best,
+)
+from memwell.recall.index.entries import Entries
+from memwell.recall.index.vectors import quantize
+from memwell.recall.query import MOST_TOKENS
+from memwell.recall.ranking.scorer import Signals
+
+_UNRELATED = 192
+"""Bits in which the vectors of two unrelated tokens differ."""
+_RELATED = 182
+"""A token that differs from a query in fewer bits than this has something to do with it."""
+_LIKENESS = np.cos(np.pi / 2 * np.arange(_UNRELATED + 1) / _UNRELATED).astype(np.float32)
+_FAINT = 0.15
+"""A best cosine below this is noise, and is not scaled up to look like a match."""
+
+
+class Semantic:
+    """Cosines after subtracting the user's mean vector, which holds what all entries share.
+
+    An entry that is not embedded yet is given the likeness that its keywords suggest.
+    """
+
+    def __init__(self, entries: Entries, vector: Floats, mean: Floats, cover: Floats) -> None:
+        self._entries, self._vector, self._mean, self._cover = entries, vector, mean, cover
+        scale = entries.embeddings.scale[: entries.size]
+        self._missing = scale == 0
+        self._inverse = 1 / np.maximum(scale, 1)
+        centred = vector - mean
+        self._length = max(float(centred @ centred) ** 0.5, 1e-6)
+        self._direction = centred / self._length
+        self._signs = np.packbits(self._direction > 0)
+        values, factor = quantize(self._direction)
+        products = dots(values[None], entries.embeddings.values[: entries.size])[0]
+        self.along: Floats = products * self._inverse / factor - float(self._direction @ mean)
+        """For every slot, how far its centred vector goes in the query's direction."""
+        np.putmask(self.along, self._missing, 0.6 * cover)
+
+    def signals(self, near: Slots, query_tokens: list[int] | None) -> Signals:
+        """`near` is as for `Lexical.signals`."""
+        entries = self._entries
+        wanted = np.zeros(entries.size, bool)
+        wanted[near] = wanted[0] = True
+        pool = wanted.nonzero()[0]
+        place = np.empty(entries.size, np.intp)
+        place[pool] = np.arange(len(pool))
+        spots, missing, inverse = place[near], self._missing[pool], self._inverse[pool]
+
+        mean, factor = quantize(self._mean)
+        values = entries.embeddings.values.take(pool, axis=0)
+        # With these, the product of two centred vectors is that of the plain ones less two offsets.
+        square = float(self._mean @ self._mean)
+        offset = dots(mean[None], values)[0] * inverse / factor - square / 2
+        norm = np.maximum(1 - 2 * offset, 1e-4) ** -0.5
+        along = self.along[pool]
+        centred = along * norm
+        norm[missing] = 0
+        relative = share_of_best(centred, _FAINT)
+        conversation = entries.conversation[pool]
+        best_in = np.zeros(entries.size, np.float32)
+        np.maximum.at(best_in, conversation, relative)
+
+        own = spots[0]
+        plain = along * self._length + offset + (float(self._vector @ self._mean) - square / 2)
+        cosine = np.where(missing, centred, plain)[own]
+
+        # A turn that is unlike its neighbours brings a subject of its own.
+        beside = spots[1:3]
+        rows = values.take(own, axis=0)
+        products = [paired_dots(rows, values.take(each, axis=0)) for each in beside]
+        alike = products * inverse[beside] * inverse[own] - offset[beside] - offset[own]
+        alike *= norm[beside] * norm[own]
+        around = relative[spots]
+        mine = centred[own]
+        best_cosine, best_centred = cosine.max(), mine.max()
+        signals: Signals = {
+            "cosine": cosine,
+            "cosine_gap": cosine - best_cosine,
+            "centred": mine,
+            "centred_gap": mine - best_centred,
+            "centred_before": around[1],
+            "centred_after": around[2],
+            "centred_before2": around[3],
+            "centred_after2": around[4],
+            "centred_conversation": best_in[conversation[own]],
+            "like_before": alike[0],
+            "like_after": alike[1],
+            "best_cosine": best_cosine,
+            "best_centred": best_centred,
+        }
+        if query_tokens is not None:
+            signals["vector"] = self._vector
+            signals |= self._late(query_tokens, pool, spots)
+            signals |= self._sentences(near)
+        return signals
+
+    def _sentences(self, near: Slots) -> Signals:
+        """Find the match in what a turn states, or in what the turn before it asks."""
+        stored = self._entries.embeddings.sentences.take(near[:2].ravel(), axis=0)
+        gains = sentences.gains(self._signs, stored)
+        stated, asked = gains[:-1].max(axis=0).reshape(2, -1), gains[-1].reshape(2, -1)
+        return {
+            "statement": stated[0],
+            "statement_before": stated[1],
+            "question": asked[0],
+            "question_before": asked[1],
+        }
+
+    def _late(self, query_tokens: list[int], pool: Slots, spots: Slots) -> Signals:
+        """Match each token of the query, and the query as a whole, to an entry's nearest token."""
+        bits = tokens.vocabulary().bits
+        probes = bits.take([0, *query_tokens], axis=0)
+        probes[0] = self._signs
+        distance, news = _nearest(probes, self._entries.embeddings.tokens.take(pool, axis=0), bits)
+        likeness = _LIKENESS.take(distance)
+        if len(missing := self._missing[pool].nonzero()[0][1:]):
+            likeness[:, missing] = 0.3 + 0.7 * self._cover[pool[missing]]
+            likeness[0, missing] *= 0.5
+        likeness[:, 0] = 0
+        whole, each = likeness[0].take(spots[0]), likeness[1:]
+
+        holders = (distance[1:] == 0).sum(axis=1, dtype=np.float32)
+        idf = np.log((len(pool) + 10) / (holders + 0.5))
+        idf /= max(float(idf.sum()), 1e-6)
+        around = each.take(spots, axis=1)
+        late = (idf @ each)[spots]
+        best = late[0].max()
+        relative = late / max(best, _FAINT)
+        return {
+            "late": late[0],
+            "late_gap": late[0] - best,
+            "late_before": relative[1],
+            "late_after": relative[2],
+            "late_before2": relative[3],
+            "late_after2": relative[4],
+            "late_pair": idf @ np.maximum(around[:, 0], around[:, 1]) - best,
+            "late_window": idf @ around.max(axis=1) - best,
+            "nearest_token": whole,
+            "news": np.log1p(news[spots[0]]),
+            "best_late": best,
+            "best_token": whole.max(),
+        }
+
+
+def _nearest(probes: Array, held: Array, bits: Array) -> tuple[Array, Array]:
+    """Return, for each probe and each row of token ids, the distance to the row's nearest token.
+
+    Also return each row's news: the tokens that it is the first to hold, that are related to the
+    first probe and are not among the others. "Violin" is news for a question about instruments.
+    """
+    width = max(1, np.count_nonzero(held.max(axis=0)))
+    ids = held[:, :width].T.astype(np.intp, order="C")
+    present = np.zeros(len(bits), bool)
+    present[ids] = True
+    distinct = present.nonzero()[0]
+    distances = np.minimum(differing_bits(probes, bits.take(distinct, axis=0)), _UNRELATED)
+    distances[:, 0] = _UNRELATED
+    # Rows of 8 or 16 bytes are moved as fast as single numbers.
+    rows = np.empty((len(distinct), 8 if len(probes) <= 8 else MOST_TOKENS + 1), np.uint8)
+    rows[:, : len(probes)] = distances.T
+    table = np.empty(len(bits), np.uint64 if len(probes) <= 8 else np.complex128)
+    table[distinct] = rows.view(table.dtype)[:, 0]
+    nearest = table.take(ids).view(np.uint8).min(axis=0).reshape(len(held), -1).T[: len(probes)]
+
+    related = (distances[0] < _RELATED) & distances[1:].all(axis=0)
+    present[distinct] = related
+    spots = present.take(ids).ravel().nonzero()[0]
+    first = np.empty(len(bits), np.intp)
+    first[distinct] = len(held)
+    np.minimum.at(first, ids.take(spots), spots % len(held))
+    nearness = (_RELATED - distances[0, related]) / 12
+    return nearest, np.bincount(first[distinct[related]], nearness, len(held))

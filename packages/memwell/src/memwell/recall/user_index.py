@@ -1,0 +1,57 @@
+"""One user's index, kept in step with the store."""
+
+import threading
+from collections.abc import Collection
+
+from memwell.recall.search import Index
+from memwell.store import entries
+from memwell.store.database import Transaction
+from memwell.store.users import User
+
+_BYTES_A_TURN_ID = 160
+
+
+class UserIndex:
+    """Hold `lock` to use it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.recalled = False
+        self._reset(None)
+
+    def _reset(self, stamp: tuple[str, str] | None) -> None:
+        self.index = Index()
+        self.seq = 0
+        self._stamp = stamp
+        self._numbers: dict[str, dict[str, int]] = {}
+
+    @property
+    def nbytes(self) -> int:
+        ids = sum(map(len, list(self._numbers.values())))
+        return self.index.nbytes + ids * _BYTES_A_TURN_ID
+
+    def has_vectors_of(self, model: str) -> bool:
+        return self._stamp is not None and self._stamp[1] == model
+
+    def catch_up(self, tx: Transaction, user: User, model: str) -> bool:
+        """Apply all that any process wrote or deleted since, and say whether there was any."""
+        if self._stamp != (user.epoch, user.model) or user.seq < self.seq:
+            self._reset((user.epoch, user.model))
+        if user.seq == self.seq:
+            return False
+        rows = entries.changed_since(tx, user.owner, self.seq, vectors=user.model == model)
+        try:
+            self.index.apply(rows)
+        except BaseException:
+            self._reset(None)  # it may be half applied
+            raise
+        self.seq = user.seq
+        return True
+
+    def numbers(
+        self, tx: Transaction, owner: str, conversation_id: str, turn_ids: Collection[str]
+    ) -> list[int]:
+        """Translate the caller's turn ids, reading only the turns that are new since last time."""
+        known = self._numbers.setdefault(conversation_id, {})
+        known.update(entries.numbers_in(tx, owner, conversation_id, len(known)))
+        return [known[turn_id] for turn_id in turn_ids if turn_id in known]

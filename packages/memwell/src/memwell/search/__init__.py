@@ -1,1 +1,0 @@
-"""Ranking: from stored keywords and vectors to scored matches."""

@@ -1,0 +1,93 @@
+"""What is kept in RAM for each user, such as their index. The least recently used goes first."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, TypeVar
+
+from cachetools import LRUCache
+
+from integrations_common.engine_support import ForkAware, shared
+from memwell.settings import index_bytes
+
+T = TypeVar("T")
+
+_SMALLEST = 64 * 1024  # what an entry counts as, so that the number of users is bounded too
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+S = TypeVar("S", bound=Sized)
+
+
+class _Derived:
+    def __init__(self, stamp: Hashable, value: Any, nbytes: int) -> None:
+        self.stamp, self.value, self.nbytes = stamp, value, nbytes
+
+
+class _Cache(ForkAware):
+    """One for the process, so that the limit holds however many files are open."""
+
+    def __init__(self) -> None:
+        self._limit = index_bytes()
+        super().__init__()
+
+    def renew(self) -> None:
+        self.lock = threading.Lock()
+        # One user larger than the limit still fits, beside the little that a recall also needs.
+        self.items: LRUCache[Hashable, Any] = LRUCache(self._limit, self._size)
+
+    def _size(self, item: Sized) -> int:
+        return min(max(item.nbytes, _SMALLEST), self._limit * 3 // 4)
+
+
+class UserCache:
+    """One engine's part of the cache."""
+
+    def __init__(self) -> None:
+        self._cache = shared("cache", _Cache)
+        self._engine = object()
+
+    def kept(self, owner: str, name: Hashable, make: Callable[[], S]) -> S:
+        """Return the user's item of that name, which `make` creates if there is none."""
+        with self._cache.lock:
+            key = (self._engine, owner, name)
+            item: S | None = self._cache.items.get(key)
+            if item is None:
+                item = self._cache.items[key] = make()
+            return item
+
+    def take(self, owner: str, name: Hashable) -> Any:
+        """Remove an item and return it, or None."""
+        with self._cache.lock:
+            return self._cache.items.pop((self._engine, owner, name), None)
+
+    def derived(
+        self,
+        owner: str,
+        name: Hashable,
+        stamp: Hashable,
+        make: Callable[[], T],
+        nbytes: Callable[[T], int] = lambda _: 0,
+    ) -> T:
+        """Return `make()`, cached until `stamp` changes. A stamp starts with the user's epoch."""
+        with self._cache.lock:
+            kept: _Derived | None = self._cache.items.get((self._engine, owner, name))
+        value: T = kept.value if kept and kept.stamp == stamp else make()
+        if not kept or kept.value is not value or kept.nbytes != nbytes(value):
+            self.put(owner, name, _Derived(stamp, value, nbytes(value)))
+        return value
+
+    def drop(self, owner: str | None = None) -> None:
+        """Let go of one user, or of all."""
+        with self._cache.lock:
+            for key in list(self._cache.items):
+                if isinstance(key, tuple) and key[0] is self._engine and owner in (None, key[1]):
+                    del self._cache.items[key]
+
+    def put(self, owner: str, name: Hashable, item: Sized) -> None:
+        """Keep an item, or count its new size against the limit."""
+        with self._cache.lock:
+            self._cache.items[self._engine, owner, name] = item

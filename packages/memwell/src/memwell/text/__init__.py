@@ -1,0 +1,1 @@
+"""Words, sentences and languages, for both recall and facts."""

@@ -1,0 +1,1 @@
+"""Checking and redacting text before any backend sees it."""

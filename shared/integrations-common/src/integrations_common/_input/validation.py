@@ -1,0 +1,112 @@
+"""What every text goes through before a backend sees it: limits, cleaning and redaction."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from integrations_common._input.redaction import redact, redact_value
+from integrations_common.contract import limits
+from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.types import Batch, Entry, Query, Turn
+from integrations_common.prompt.block import strip_blocks
+from integrations_common.prompt.excerpts import ends
+
+T = TypeVar("T")
+
+
+def listed(given: Iterable[T] | T, kind: type[T]) -> tuple[T, ...]:
+    """Return one `kind`, or any number of them, as a tuple."""
+    many = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    items: tuple[Any, ...] = tuple(given) if isinstance(given, Iterable) and many else (given,)
+    for item in items:
+        if not isinstance(item, kind):
+            raise InvalidInput(f"Expected {kind.__name__}(...); got {type(item).__name__}.")
+    return items
+
+
+def storable(text: str) -> str:
+    """Replace what no database can hold, in the same way for all of them."""
+    if not limits.UNSTORABLE.search(text):
+        return text
+    rejoined = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return rejoined.replace("\x00", " ")
+
+
+def admit(turn: Turn, redacting: bool) -> Turn:
+    """Return the turn as it may be stored.
+
+    Raises:
+        InvalidInput: It is past a limit, or its metadata is not JSON.
+    """
+    limits.check_size("A turn's text", turn.text, limits.TURN_BYTES)
+    if turn.id is not None:
+        limits.check_id("A turn's id", turn.id)
+    if turn.speaker is not None:
+        limits.check_id("A turn's speaker", turn.speaker)
+    text = strip_blocks(storable(turn.text))
+    if redacting:
+        text = redact(text)
+    if text is turn.text and turn.metadata is None:
+        return turn
+    return replace(turn, text=text, metadata=_admit_metadata(turn.metadata, redacting))
+
+
+def admit_batch(batch: Batch, redacting: bool) -> Batch:
+    """Return the batch without its blank turns or, if only facts are kept, those not the user's."""
+    limits.check_id("conversation_id", batch.conversation_id)
+    admitted = (admit(turn, redacting) for turn in batch.turns)
+    kept = (t for t in admitted if t.text.strip() and (t.role == "user" or not batch.facts_only))
+    return Batch(batch.conversation_id, tuple(kept), batch.received, batch.facts_only)
+
+
+def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
+    """Return an export's entry as it may be stored."""
+    listed([entry], Entry)
+    if facts_only and entry.kind == "turn":
+        raise InvalidInput("This export holds whole turns, and this memory keeps only facts.")
+    turn = admit(entry.turn, redacting)
+    if turn.id is None or turn.at is None:
+        raise InvalidInput("An exported entry has an id and a time; this one lacks one.")
+    if entry.kind != "note" or entry.conversation_id is not None:
+        limits.check_id("conversation_id", entry.conversation_id)
+    if entry.fingerprint is not None:
+        limits.check_id("An entry's fingerprint", entry.fingerprint)
+    end = 0
+    for mention in entry.mentions or ():
+        for name in filter(None, (mention.fact_id, mention.superseded_by, mention.category)):
+            limits.check_id("A fact's id or category", name)
+        if not end <= mention.start < mention.end <= len(entry.turn.text):
+            raise InvalidInput(f"A fact of entry {turn.id!r} lies outside its text, or overlaps.")
+        end = mention.end
+    # Cleaning moved the words, so the facts are found again.
+    mentions = entry.mentions if turn.text == entry.turn.text else None
+    return replace(entry, turn=turn, mentions=mentions)
+
+
+def admit_query(query: Query, redacting: bool) -> Query:
+    """Cut a query to what can be used. The ends of a long message hold its question."""
+    if not isinstance(query.text, str):
+        raise InvalidInput(f"A query is a string; got {type(query.text).__name__}.")
+    limits.check_count("limit", query.limit)
+    if query.conversation_id is not None:
+        limits.check_id("conversation_id", query.conversation_id)
+    # Redaction sees a wider cut first, so that the last cut cannot halve a secret.
+    text = storable(ends(strip_blocks(query.text), 8 * limits.QUERY_CHARACTERS))
+    text = ends(redact(text) if redacting else text, limits.QUERY_CHARACTERS).strip()
+    return Query(text, query.limit, query.conversation_id, query.exclude)
+
+
+def _admit_metadata(metadata: Mapping[str, Any] | None, redacting: bool) -> dict[str, Any] | None:
+    if not metadata:
+        return None
+    if not isinstance(metadata, Mapping):
+        raise InvalidInput(f"A turn's metadata is a dict; got {type(metadata).__name__}.")
+    try:
+        text = json.dumps(dict(metadata), ensure_ascii=False, allow_nan=False, default=str)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"A turn's metadata must be JSON: {error}") from None
+    limits.check_size("A turn's metadata", text, limits.METADATA_BYTES)
+    copy: dict[str, Any] = json.loads(storable(text))
+    limits.check_depth(copy)
+    return redact_value(copy) if redacting else copy

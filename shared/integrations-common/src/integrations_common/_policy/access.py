@@ -1,0 +1,137 @@
+"""One user's reads and writes, under the rules for the outbox, deadlines and failures."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from integrations_common._input import validation
+from integrations_common._outbox.sender import Sender
+from integrations_common._policy.shared_state import BackendState
+from integrations_common._runtime.breaker import CircuitOpen
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.errors import BackendUnavailable, InvalidInput
+from integrations_common.contract.types import (
+    Batch,
+    Fact,
+    Hit,
+    OnError,
+    Query,
+    Recollection,
+    Scope,
+    Turn,
+)
+
+T = TypeVar("T")
+
+_WRITE_SECONDS = 10.0
+
+
+class Settings(Protocol):
+    """The attributes of a `Memory` that these rules depend on."""
+
+    backend: Backend
+    scope: Scope
+    on_error: OnError
+    facts_only: bool
+    redact: bool
+    recall_timeout: float
+    outbox: Path
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._state = BackendState.of(settings.backend)
+        self._by_outbox = settings.facts_only or settings.backend.queued
+        # Opening the outbox also resumes what an earlier process left in it.
+        opener = self._state.sender if self._by_outbox else self._state.sender_if_used
+        self._sender: Sender | None = opener(settings.outbox)
+
+    def recollect(
+        self, query: str, limit: int, conversation_id: str | None, exclude: Iterable[Turn]
+    ) -> Recollection:
+        """Return the persona and the hits, without what the model already sees."""
+        seen = validation.listed(exclude, Turn)
+        ids = frozenset(turn.id for turn in seen if turn.id) if conversation_id else frozenset()
+        asked = Query(query, limit, conversation_id, ids)
+        asked = validation.admit_query(asked, self._settings.redact)
+        ask = partial(self._settings.backend.recollect, self._settings.scope, asked)
+        return _unseen(self.read_or_default(partial(self.read, ask), Recollection()), asked, seen)
+
+    def attempt(self, read: Callable[[], T], default: T, timeout: float | None) -> T:
+        seconds = self._settings.recall_timeout if timeout is None else timeout
+        return self.read_or_default(lambda: self._state.within(seconds, lambda _: read()), default)
+
+    def write(self, batch: Batch) -> int:
+        """Write straight to the backend where that is allowed and works, else to the outbox."""
+        if not self._by_outbox and not (
+            self._sender and self._sender.is_in_the_way(self._settings.scope)
+        ):
+            try:
+                return self._settings.backend.record(self._settings.scope, batch)
+            except BackendUnavailable as error:
+                if self._settings.on_error == "raise":
+                    raise
+                self._state.log.failed(
+                    f"Turns for {self._settings.backend.name} go to the outbox", error
+                )
+        sender = self._sender = self._state.sender(self._settings.outbox)
+        count = sender.send(self._settings.scope, batch)
+        if self._settings.on_error == "raise":
+            sender.deliver(self._settings.scope, _WRITE_SECONDS, patient=False)
+            sender.raise_refusal(self._settings.scope)
+        return count
+
+    def read(self, call: Callable[[float], T]) -> T:
+        """Run `call(deadline)` within the recall timeout."""
+
+        def caught_up(deadline: float) -> T:
+            if self._sender:
+                self._sender.catch_up(
+                    self._settings.scope, deadline - self._settings.recall_timeout / 3
+                )
+            return call(deadline)
+
+        return self._state.within(self._settings.recall_timeout, caught_up)
+
+    def read_or_default(self, read: Callable[[], T], default: T) -> T:
+        """Log a failure of `read`, and return `default` in its place."""
+        what = (
+            f"Recall from {self._settings.backend.name} failed, so the agent goes on without memory"
+        )
+        try:
+            result = read()
+        except InvalidInput:
+            raise
+        except CircuitOpen:  # its cause is already in the log
+            return default
+        except Exception as error:  # noqa: BLE001 - a recall never breaks the agent's step
+            self._state.log.failed(what, error)
+            return default
+        self._state.log.succeeded(what)
+        return result
+
+    def sender_if_used(self) -> Sender | None:
+        self._sender = self._sender or self._state.sender_if_used(self._settings.outbox)
+        return self._sender
+
+    def backend_after_delivery(self, call: str) -> Backend:
+        """Return the backend once it has this user's queued turns, so that no listing is short."""
+        if self._settings.backend.supports(call) and (sender := self.sender_if_used()):
+            sender.deliver(self._settings.scope, None, patient=False)
+        return self._settings.backend
+
+
+def _unseen(found: Recollection, query: Query, seen: tuple[Turn, ...]) -> Recollection:
+    texts = {turn.text for turn in seen}
+    # A turn with no id is known by its words. Not the question: "do I like jazz" holds a fact's.
+    earlier = "\n".join(turn.text for turn in seen[:-1] if turn.id is None)
+
+    def is_new(memory: Hit | Fact) -> bool:
+        here = memory.conversation_id == query.conversation_id and (
+            memory.turn_id in query.exclude or memory.text.strip("…") in earlier
+        )
+        return not here and memory.text not in texts
+
+    return Recollection(tuple(filter(is_new, found.standing)), tuple(filter(is_new, found.hits)))

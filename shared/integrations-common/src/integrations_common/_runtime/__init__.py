@@ -1,0 +1,1 @@
+"""Plumbing: threads, fork and exit, the circuit breaker, logging, SQLite and HTTP."""

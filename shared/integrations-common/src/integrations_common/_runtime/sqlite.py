@@ -1,0 +1,233 @@
+"""A SQLite file that threads, forked workers and several processes share safely."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from integrations_common._runtime.fork import ForkAware, fork_guard
+from integrations_common.contract.errors import (
+    BackendUnavailable,
+    ConfigurationError,
+    DeadlineExceeded,
+)
+
+Migration = Sequence[str]
+"""The statements of one format version. Its number is its place in the list, from 1."""
+
+# Long enough for a writer to outwait another process's VACUUM of a large file.
+_BUSY_SECONDS = 120.0
+_SCRUB_SECONDS = 30.0
+_IDLE_CONNECTIONS = 8
+_UPKEEP = (
+    "CREATE TABLE upkeep (deletions INTEGER, vacuumed INTEGER, scrubbed INTEGER)",
+    "INSERT INTO upkeep VALUES (0, 0, 0)",
+)
+
+
+class SqliteFile(ForkAware):
+    """Opens, checks and migrates the file. `application_id` tells it from anyone else's.
+
+    Raises:
+        ConfigurationError: It is unwritable, corrupt, another program's, or from a newer version.
+    """
+
+    def __init__(self, path: Path, application_id: int, migrations: Sequence[Migration]) -> None:
+        self.path = path
+        self._application_id = application_id
+        self._migrations = migrations
+        self._inode: int | None = None
+        super().__init__()
+        self.verify()
+
+    def renew(self) -> None:
+        self._idle: list[sqlite3.Connection] = []
+        # Writers queue here, because SQLite's own wait is a sleep that wakes late.
+        self._writing = threading.Lock()
+
+    def before_fork(self) -> None:
+        # File locks belong to the process, so a child with a copy of a connection loses commits.
+        self.close()
+
+    def at_exit(self) -> None:
+        # The last connection folds the journal into the file, which can then be copied alone.
+        self.close()
+
+    def close(self) -> None:
+        with fork_guard:
+            idle, self._idle = self._idle, []
+            for connection in idle:
+                connection.close()
+
+    def verify(self) -> None:
+        """Make sure that the file is there, is ours and is up to date. Cheap when it is."""
+        try:
+            with fork_guard:
+                if self._inode is None or not self._is_same_file():
+                    self.close()
+                    self._create()
+                with self._connection() as connection:
+                    if self._version(connection) < len(self._migrations):
+                        self._migrate(connection)
+        except (OSError, BackendUnavailable) as error:
+            cause = error.__cause__ or error
+            raise ConfigurationError(f"Cannot open {self.path}: {_explain(cause)}") from error
+
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        """Give one consistent view of the file."""
+        with self._connection() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        """Give a transaction that is on the disk when the block ends."""
+        with fork_guard, self._writing, self._connection() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def owe_scrub(self, transaction: sqlite3.Connection) -> None:
+        """Note that this transaction deletes text, so that a crash cannot lose the debt."""
+        transaction.execute("UPDATE upkeep SET deletions = deletions + 1")
+
+    def scrub(self, timeout: float | None = None) -> None:
+        """Clear deleted text out of the file and its journal, if any is owed.
+
+        `secure_delete` is not enough, and a checkpoint that meets a reader fails without raising.
+        """
+        with self.read() as connection:
+            owed, vacuumed, done = connection.execute("SELECT * FROM upkeep").fetchone()
+        if owed <= done:
+            return
+        if owed > vacuumed:  # not again for each blocked checkpoint, or the journal would swell
+            with fork_guard, self._writing, self._connection() as connection:
+                connection.execute("VACUUM")
+                connection.execute("UPDATE upkeep SET vacuumed = max(vacuumed, ?)", (owed,))
+        deadline = time.monotonic() + (_SCRUB_SECONDS if timeout is None else timeout)
+        while not self._truncate_journal():
+            if time.monotonic() > deadline:
+                raise DeadlineExceeded(
+                    f"The rows are deleted, but another program is reading {self.path}, so their "
+                    "text is still in its journal. Close that program and run `memwell flush`."
+                )
+            time.sleep(0.02)
+        with self.write() as connection:
+            connection.execute("UPDATE upkeep SET scrubbed = max(scrubbed, ?)", (owed,))
+
+    def problems(self) -> list[str]:
+        """Run SQLite's integrity check."""
+        with self.read() as connection:
+            rows = connection.execute("PRAGMA integrity_check(10)")
+            return [problem for (problem,) in rows if problem != "ok"]
+
+    def _truncate_journal(self) -> bool:
+        with self._connection() as connection:
+            # The checkpoint holds up writers while it waits, so it waits only briefly each time.
+            connection.execute("PRAGMA busy_timeout = 200")
+            try:
+                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        with fork_guard:
+            try:
+                connection = self._borrow()
+                try:
+                    yield connection
+                finally:
+                    connection.rollback()
+                    if len(self._idle) < _IDLE_CONNECTIONS:
+                        self._idle.append(connection)
+                    else:
+                        connection.close()
+            except sqlite3.DatabaseError as error:
+                raise BackendUnavailable(f"{self.path}: {_explain(error)}") from error
+
+    def _borrow(self) -> sqlite3.Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            connection = sqlite3.connect(
+                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            connection.execute("PRAGMA synchronous = FULL")
+        except sqlite3.DatabaseError:
+            connection.close()
+            raise
+        return connection
+
+    def _is_same_file(self) -> bool:
+        try:
+            return self.path.stat().st_ino == self._inode
+        except FileNotFoundError:
+            return False
+
+    def _create(self) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Never open an existing file: closing any handle drops this process's SQLite locks on it.
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        if self.path.is_dir():
+            raise IsADirectoryError("it is a folder. Name a file in it.")
+        if not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent)):
+            raise PermissionError("the file or its folder is not writable.")
+        self._inode = self.path.stat().st_ino
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        owner, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if version > len(self._migrations) and owner in (0, self._application_id):
+            raise ConfigurationError(
+                f"{self.path} has format version {version}, from a newer version of memwell; "
+                f"this one reads up to {len(self._migrations)}. Upgrade memwell."
+            )
+        if owner != self._application_id and (owner or version or tables):
+            raise ConfigurationError(
+                f"{self.path} is another program's database. Give memwell a file of its own."
+            )
+        return int(version)
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        _use_wal(connection)
+        connection.execute("BEGIN IMMEDIATE")
+        version = self._version(connection)  # another process may have got there first
+        for migration in ([] if version else [_UPKEEP]) + [*self._migrations[version:]]:
+            for statement in migration:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {self._application_id}")
+        connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+        connection.commit()
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """Switch the journal. When two processes do so at once, SQLite fails one without waiting."""
+    deadline = time.monotonic() + _SCRUB_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+def _explain(error: BaseException) -> str:
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
+        sqlite3.SQLITE_CORRUPT,
+        sqlite3.SQLITE_NOTADB,
+    ):
+        return f"it is corrupt, or no memwell file ({error}). Restore it from a backup."
+    if isinstance(error, OSError) and error.strerror:
+        return f"it is not writable there ({error.strerror}: {error.filename})."
+    return str(error)

@@ -1,0 +1,161 @@
+"""Daemon threads, which come when there is work and never hold up an exit."""
+
+import contextvars
+import functools
+import queue
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, wait
+from typing import Any, ParamSpec, TypeVar
+
+from integrations_common._runtime import faults
+from integrations_common._runtime.fork import ForkAware, exiting
+from integrations_common.contract.errors import DeadlineExceeded
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_LINGER_SECONDS = 10.0
+
+
+def start_daemon(name: str, target: Callable[[], None]) -> threading.Thread | None:
+    """Return the started thread, or None if Python refuses one, as it does at exit."""
+    thread = threading.Thread(target=target, name=name, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
+
+
+class Pool(ForkAware):
+    """A bounded pool. The standard executor will not do: exit waits for its stuck jobs."""
+
+    def __init__(self, name: str, size: int) -> None:
+        self._name = name
+        self._size = size
+        super().__init__()
+
+    def renew(self) -> None:
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._threads = 0
+        self._unfinished = 0
+
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        with self._lock:
+            if self._threads <= min(self._unfinished, self._size - 1):
+                self._threads += start_daemon(self._name, self._serve) is not None
+            self._unfinished += 1
+            served = self._threads > 0
+        if served:
+            self._jobs.put((future, call))
+        else:
+            self._run(future, call)
+        return future
+
+    def within(self, seconds: float, call: Callable[[], T]) -> T:
+        """Return the call's result, or raise `DeadlineExceeded` by the wall clock."""
+        future = self.submit(call)
+        if not wait([future], max(seconds, 0)).done:
+            future.cancel()
+            raise DeadlineExceeded(f"No answer within {max(seconds, 0):.1f} s.")
+        return future.result()
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self._run(*self._jobs.get(timeout=_LINGER_SECONDS))
+            except queue.Empty:
+                with self._lock:
+                    if self._unfinished < self._threads:
+                        self._threads -= 1
+                        return
+
+    def _run(self, future: Future[Any], call: Callable[[], Any]) -> None:
+        settle: Callable[[], None] | None = None
+        if future.set_running_or_notify_cancel():
+            try:
+                settle = functools.partial(future.set_result, call())
+            except BaseException as error:  # noqa: BLE001 - it is the caller's, to raise there
+                settle = functools.partial(future.set_exception, error)
+        # Counted first, or the caller's next job would start a thread that is not needed.
+        with self._lock:
+            self._unfinished -= 1
+        if settle:
+            settle()
+
+
+class Background(ForkAware):
+    """Calls `step` on one thread: when woken, and after as many seconds as it last returned."""
+
+    def __init__(self, name: str, step: Callable[[], float | None]) -> None:
+        self._name = name
+        self._step = step
+        super().__init__()
+
+    def renew(self) -> None:
+        self._lock = threading.Lock()
+        self._woken = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._stopping = False
+
+    def wake(self) -> bool:
+        """Ask for a step, and say whether there will be one. At exit there may not."""
+        with self._lock:
+            self._stopping = False
+            if not self._woken.is_set():
+                self._woken.set()
+            if not self._thread and not exiting.is_set():
+                self._thread = start_daemon(self._name, self._loop)
+            return self._thread is not None and not exiting.is_set()
+
+    def stop(self, timeout: float) -> None:
+        """Take no more steps until woken, and wait for the one under way."""
+        with self._lock:
+            self._stopping, thread = True, self._thread
+            self._woken.set()
+        if thread:
+            thread.join(timeout)
+
+    @property
+    def stopping(self) -> bool:
+        """A long step should look at this."""
+        return self._stopping or exiting.is_set()
+
+    def _loop(self) -> None:
+        delay: float | None = 0
+        while True:
+            self._woken.wait(_LINGER_SECONDS if delay is None else delay)
+            with self._lock:
+                if self.stopping or (delay is None and not self._woken.is_set()):
+                    self._thread = None
+                    return
+                self._woken.clear()
+            delay = _LINGER_SECONDS
+            with faults.guard(self._name):
+                delay = self._step()
+
+
+def seconds_until(deadline: float) -> float:
+    """Return what is left of a deadline on the monotonic clock."""
+    return max(0.0, deadline - time.monotonic())
+
+
+_for_coroutines = Pool("memwell-async", 128)
+
+
+def threaded(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Return the awaitable twin of a blocking function."""
+
+    @functools.wraps(call)
+    async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+        import asyncio  # already loaded by whoever awaits; a blocking caller need not pay for it
+
+        context = contextvars.copy_context()
+        job = _for_coroutines.submit(lambda: context.run(call, *args, **kwargs))
+        return await asyncio.wrap_future(job)
+
+    return twin

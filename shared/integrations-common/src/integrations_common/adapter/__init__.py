@@ -1,0 +1,89 @@
+"""What every framework adapter needs: its settings, the run's user, recall, recording and tools.
+
+adapter = Adapter(backend, user_id=user_id, **options)   # once, with the agent
+chat = adapter.chat(run_context, conversation_id)        # once a run
+block = chat.recall(turns_that_the_model_sees)           # before each model call
+chat.record(new_turns)                                   # once the answer is there
+
+A framework package imports only from here, from `integrations_common.tools` and from the top level.
+"""
+
+from integrations_common._input.redaction import MASK, redact, redact_value
+from integrations_common._input.validation import storable
+from integrations_common._outbox.queue import backlogs
+from integrations_common._runtime.breaker import Breaker, CircuitOpen
+from integrations_common._runtime.faults import OnceLog, describe, guard, report
+from integrations_common._runtime.singletons import shared
+from integrations_common._runtime.threads import Pool, threaded
+from integrations_common.adapter.chat import NOT_STORED, Chat, Id
+from integrations_common.adapter.headers import Section, sections, strip_headers
+from integrations_common.adapter.messages import (
+    TOOL_TURN,
+    latest_exchange,
+    text_of,
+    turn_of,
+    unanswered,
+)
+from integrations_common.adapter.reads import attempt, queued, recollect
+from integrations_common.adapter.settings import Adapter, Options, Who
+from integrations_common.contract.defaults import CONTEXT_TOKENS
+from integrations_common.contract.ids import seed
+from integrations_common.contract.limits import check_count, check_id
+from integrations_common.contract.types import OnError, Recollection, Role, Scope
+from integrations_common.memory import check_options
+from integrations_common.prompt.block import escape, strip_blocks, wrap
+from integrations_common.prompt.compose import Note, compose, note_of, notes_of
+from integrations_common.prompt.excerpts import count_tokens, ends, excerpt
+
+__all__ = [
+    "CONTEXT_TOKENS",
+    "MASK",
+    "NOT_STORED",
+    "TOOL_TURN",
+    "Adapter",
+    "Breaker",
+    "Chat",
+    "CircuitOpen",
+    "Id",
+    "Note",
+    "OnError",
+    "OnceLog",
+    "Options",
+    "Pool",
+    "Recollection",
+    "Role",
+    "Scope",
+    "Section",
+    "Who",
+    "attempt",
+    "backlogs",
+    "check_count",
+    "check_id",
+    "check_options",
+    "compose",
+    "count_tokens",
+    "describe",
+    "ends",
+    "escape",
+    "excerpt",
+    "guard",
+    "latest_exchange",
+    "note_of",
+    "notes_of",
+    "queued",
+    "recollect",
+    "redact",
+    "redact_value",
+    "report",
+    "sections",
+    "seed",
+    "shared",
+    "storable",
+    "strip_blocks",
+    "strip_headers",
+    "text_of",
+    "threaded",
+    "turn_of",
+    "unanswered",
+    "wrap",
+]

@@ -1,0 +1,109 @@
+"""An adapter's checked settings, and finding the user of each run."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+from uuid import UUID
+
+from integrations_common.adapter.chat import Chat, Id
+from integrations_common.backends.registry import connect
+from integrations_common.contract import limits
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.defaults import CONTEXT_TOKENS
+from integrations_common.contract.errors import ConfigurationError
+from integrations_common.contract.types import OnError
+from integrations_common.memory import Memory, check_options
+
+Who = Id | Callable[[Any], Id | None] | None
+"""A fixed id, or a function that finds it in the run's context."""
+
+
+class Options(TypedDict, total=False):
+    """The settings that every adapter takes. All but the first three are `Memory`'s."""
+
+    user_id: Who
+    tenant_id: Who
+    budget: int
+    on_error: OnError
+    facts_only: bool
+    redact: bool
+    recall_timeout: float
+    outbox: Path | None
+
+
+class Adapter:
+    """Checked settings. It keeps nothing of any run, so one serves all users and threads.
+
+    A run's user is the `user_id` attribute or key of its context. A fixed `user_id` serves the
+    runs whose context has no such field, and a function replaces that look-up. So for `tenant_id`,
+    where a field that is None counts as none. Where a framework has a second place that can name
+    them, pass it as `also`.
+
+    Args:
+        backend: A URL or a `Backend`, as for `Memory`.
+        fix: The sentence that tells this framework's user how to name a run's user.
+
+    Raises:
+        ConfigurationError: A setting is wrong.
+    """
+
+    def __init__(
+        self,
+        backend: str | Backend | None = None,
+        fix: str = "Pass user_id=...",
+        /,
+        **options: Unpack[Options],
+    ) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise ConfigurationError(
+                f"Unknown option {min(unknown)!r}. Known: {', '.join(Options.__annotations__)}."
+            )
+        self.backend = connect(backend)
+        self.on_error = options.get("on_error", "fallback")
+        self.budget = options.pop("budget", CONTEXT_TOKENS)
+        if isinstance(self.budget, bool) or not isinstance(self.budget, int) or self.budget < 1:
+            raise ConfigurationError(f"budget is a number of tokens; got {self.budget!r}.")
+        self._fix = fix
+        self._user = options.pop("user_id", None)
+        self._tenant = options.pop("tenant_id", None)
+        self._options: dict[str, Any] = dict(options)
+        check_options(self.backend, **self._options)
+        for name, who in (("user_id", self._user), ("tenant_id", self._tenant)):
+            if who is not None and not callable(who):
+                limits.check_id(name, _plain(who), ConfigurationError)
+        if self._user is not None and not callable(self._user) and not callable(self._tenant):
+            self.memory()  # the backend may serve some users only
+
+    def memory(self, context: object = None, also: object = None) -> Memory:
+        """Return the memory of the run's user. A run without one raises, whatever `on_error` is."""
+        user = _chosen("user_id", self._user, context, also)
+        if user is None:
+            raise ConfigurationError(
+                f"This run has no user_id, so its memories would belong to nobody. {self._fix}"
+            )
+        tenant = _chosen("tenant_id", self._tenant, context, also)
+        if tenant is None and not callable(self._tenant):
+            tenant = _plain(self._tenant)  # or a field left at None would join two tenants' users
+        return Memory(user, self.backend, tenant_id=tenant, **self._options)
+
+    def chat(
+        self, context: object = None, conversation_id: Id | None = None, also: object = None
+    ) -> Chat:
+        return Chat(self.memory(context, also), conversation_id, self.budget)
+
+
+def _chosen(name: str, setting: Who, context: object, also: object) -> Any:
+    if callable(setting):
+        return _plain(setting(context))
+    fields = [
+        place.get(name, ...) if isinstance(place, Mapping) else getattr(place, name, ...)
+        for place in (context, also)
+    ]
+    # A field that is there but None stays None: a guest must not become the fixed user.
+    given = [value for value in fields if value is not ...] or [setting]
+    return _plain(next((value for value in given if value is not None), None))
+
+
+def _plain(value: object) -> Any:
+    """Spell a database key as text. `Memory` refuses whatever else is no string."""
+    return str(value) if isinstance(value, int | UUID) and not isinstance(value, bool) else value

@@ -1,0 +1,27 @@
+"""Naming the agent inside its own words, for services that know only the user's voice.
+
+Their models rewrite "I" as "the user" unless the text itself says who is speaking.
+"""
+
+import re
+
+from integrations_common.contract.types import Turn
+
+_OPENING = re.compile(r"Agent (.{1,512}?) \(not the user\) said: ", re.DOTALL)
+
+TEAM_REPORT = (
+    r'I\'m "(?P<agent>[^\n]{1,512}?)" from the [^\n]{1,100}? team\. '
+    r"Reporting my completed work:\n\n"
+)
+"""The pattern of how open-multi-agent's adapter for TDAM opens an agent's result."""
+
+
+def opening(turn: Turn) -> str:
+    """Return what goes in front of the turn's text: nothing, if the words are the user's."""
+    return f"Agent {turn.speaker or 'unnamed'} (not the user) said: " if turn.relayed else ""
+
+
+def split(text: str) -> tuple[str | None, str]:
+    """Return the agent that the text opens with, if any, and the words themselves."""
+    said = _OPENING.match(text)
+    return (said[1], text[said.end() :]) if said else (None, text)

@@ -1,0 +1,133 @@
+"""The contract between `Memory` and whatever keeps the memories."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from integrations_common.contract.defaults import data_folder
+from integrations_common.contract.errors import Unsupported
+from integrations_common.contract.types import (
+    Batch,
+    Compaction,
+    Conversation,
+    Entry,
+    Fact,
+    Hit,
+    Persona,
+    Query,
+    Recollection,
+    Scene,
+    Scope,
+    Turn,
+)
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """Subclass it, and override what your store can do; the rest raises `Unsupported`.
+
+    Any thread may call any method. Text arrives checked and redacted. An unknown user has no
+    memories, which is no error. A failure raises `BackendUnavailable` if a retry may work and
+    `Refused` if not, and is never passed off as an empty result.
+    """
+
+    name: str
+    """Which backend this is, for logs. It holds no credential."""
+
+    destination: str
+    """The service and the account. A queued write goes only to a backend with the same one."""
+
+    remote: bool = True
+    """It is reached over a network, so the circuit breaker applies."""
+
+    queued: bool = True
+    """Writes go through the outbox. If not, only those that fail do."""
+
+    deduplicates: bool = False
+    """It tells replays by `seeds.new_turns`. If not, the outbox does, and sends single turns."""
+
+    keeps_facts_only: bool = False
+    """It honours `Batch.facts_only`."""
+
+    def admit(self, scope: Scope) -> None:
+        """Raise `ConfigurationError` if this user cannot be served. It must be quick."""
+        return
+
+    def record(self, scope: Scope, batch: Batch) -> int:
+        """Store the turns durably, and return how many were new."""
+
+    def recall(self, scope: Scope, query: Query, deadline: float) -> list[Hit]:
+        """Return what bears on the query, best first. Nobody waits past `deadline` (monotonic)."""
+
+    def recollect(self, scope: Scope, query: Query, deadline: float) -> Recollection:
+        """Return the standing facts together with the hits."""
+        hits = self.recall(scope, query, deadline)
+        standing = self.persona(scope).facts if self.supports("persona") else ()
+        return Recollection(standing, tuple(hits))
+
+    def flush(self, scope: Scope, timeout: float | None) -> None:
+        """Wait until what was stored is searchable, as far as this backend can tell."""
+        return
+
+    def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
+        raise self.cannot("list facts")
+
+    def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
+        raise self.cannot("read a conversation back")
+
+    def conversations(self, scope: Scope) -> list[Conversation]:
+        raise self.cannot("list conversations")
+
+    def persona(self, scope: Scope) -> Persona:
+        raise self.cannot("give a persona")
+
+    def scenes(self, scope: Scope) -> list[Scene]:
+        raise self.cannot("list scenes")
+
+    def compaction(self, scope: Scope, conversation_id: str, budget: int, keep: int) -> Compaction:
+        """Return all but the last `keep` turns in at most `budget` tokens."""
+        raise self.cannot("compact a conversation")
+
+    def remember(self, scope: Scope, note: Turn) -> Fact:
+        """Store the note's whole text as a fact. It has an id and a time."""
+        raise self.cannot("store a fact")
+
+    def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
+        """Delete a fact or a turn with all that came of it, and say whether there was one."""
+        raise self.cannot("delete a memory")
+
+    def erase(self, scope: Scope) -> None:
+        raise self.cannot("erase a user")
+
+    def export(self, scope: Scope) -> Iterator[Entry]:
+        raise self.cannot("export")
+
+    def restore(self, scope: Scope, entries: Sequence[Entry]) -> int:
+        """Store exported entries as they were, and return how many were new."""
+        raise self.cannot("restore an export")
+
+    def waiting(self) -> list[Scope]:
+        """Return the users whose background work is not done."""
+        return []
+
+    def pending(self, scope: Scope) -> int:
+        """Count the user's turns that background work has not finished, for a progress bar."""
+        return 0
+
+    def status(self) -> dict[str, Any]:
+        """Describe the backend's health, as JSON data. A fault goes in the list `problems`."""
+        return {}
+
+    def outbox_file(self) -> Path:
+        return data_folder() / "outbox.db"
+
+    def close(self) -> None:
+        """Let go of connections and caches. A later call opens them again."""
+        return
+
+    def supports(self, call: str) -> bool:
+        """Say whether this backend has the optional call of that name."""
+        return getattr(type(self), call, None) is not getattr(Backend, call, None)
+
+    def cannot(self, action: str) -> Unsupported:
+        return Unsupported(f"{self.name} cannot {action}.")

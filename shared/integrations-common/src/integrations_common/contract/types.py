@@ -1,0 +1,240 @@
+"""The values that cross the contract.
+
+Plain dataclasses, so that importing them is free; pydantic validates them where they meet JSON.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args
+
+from integrations_common.contract.errors import InvalidInput
+
+Role = Literal["user", "assistant", "tool", "system"]
+Source = Literal["user", "agent"]
+OnError = Literal["fallback", "raise"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Whose memory it is. Both parts are matched exactly."""
+
+    user_id: str
+    tenant_id: str | None = None
+
+    @property
+    def key(self) -> str:
+        """One string that no other scope shares."""
+        return json.dumps([self.user_id, self.tenant_id])
+
+    @classmethod
+    def from_key(cls, key: str) -> "Scope":
+        return cls(*json.loads(key))
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One message. A time with no zone is UTC.
+
+    `relayed` marks a turn in the user's role that an agent wrote: its facts are kept as its
+    speaker's, never as the user's. With `finding=True` in its metadata, all of it is one fact.
+    """
+
+    role: Role
+    text: str
+    id: str | None = None
+    speaker: str | None = None
+    at: datetime | None = None
+    metadata: Mapping[str, Any] | None = None
+    relayed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.role not in ROLES:
+            raise InvalidInput(f"A turn's role is one of {', '.join(ROLES)}; got {self.role!r}.")
+        if not isinstance(self.text, str):
+            raise InvalidInput(f"A turn's text is a string; got {type(self.text).__name__}.")
+        if self.at is not None:
+            object.__setattr__(self, "at", _in_utc(self.at))
+
+
+def _in_utc(at: datetime | str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(at) if isinstance(at, str) else at
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, AttributeError):
+        raise InvalidInput(f"A turn's `at` is a datetime or ISO 8601 text; got {at!r}.") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Turns of one conversation, as one `record` call gave them.
+
+    `received` dates the turns that have no `at`, however late the batch is delivered.
+    """
+
+    conversation_id: str
+    turns: tuple[Turn, ...]
+    received: datetime
+    facts_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """Something lasting, in its speaker's own words.
+
+    `at`, `conversation_id`, `turn_id` and `metadata` are those of its first mention.
+    """
+
+    id: str
+    text: str
+    at: datetime | None = None
+    turn_id: str | None = None
+    conversation_id: str | None = None
+    speaker: str | None = None
+    source: Source = "user"
+    category: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    mentions: int = 1
+    superseded_at: datetime | None = None
+    superseded_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outdated:
+    """Words in a hit that no longer hold, and the fact that holds now, unless it was forgotten."""
+
+    text: str
+    since: datetime
+    now: Fact | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A recalled memory. `score` is in 0..1, and `forget` takes `id`."""
+
+    id: str
+    kind: Literal["turn", "fact"]
+    text: str
+    score: float
+    at: datetime | None = None
+    conversation_id: str | None = None
+    turn_id: str | None = None
+    role: Role = "user"
+    speaker: str | None = None
+    source: Source = "user"
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    outdated: tuple[Outdated, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """A recall, as a backend gets it. `exclude` holds ids of turns in `conversation_id`."""
+
+    text: str
+    limit: int = 10
+    conversation_id: str | None = None
+    exclude: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Recollection:
+    """All that one prompt block is made from."""
+
+    standing: tuple[Fact, ...] = ()
+    hits: tuple[Hit, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Persona:
+    """The short standing profile, most important first."""
+
+    facts: tuple[Fact, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n".join(fact.text for fact in self.facts)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __bool__(self) -> bool:
+        return bool(self.facts)
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRef:
+    """Where a turn is."""
+
+    conversation_id: str
+    turn_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """Facts and turns on one topic."""
+
+    id: str
+    title: str
+    start: datetime
+    end: datetime
+    facts: tuple[Fact, ...] = ()
+    turns: tuple[TurnRef, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    id: str
+    turns: int
+    start: datetime
+    end: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    """A conversation's first `covered` turns in brief, and the turns after them.
+
+    `text` is an escaped block, ready for a prompt, or `""` when nothing is compacted.
+    """
+
+    text: str = ""
+    covered: int = 0
+    recent: tuple[Turn, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """The characters `start:end` of an exported entry state the fact `fact_id`."""
+
+    fact_id: str
+    start: int
+    end: int
+    category: str | None = None
+    superseded_at: datetime | None = None
+    superseded_by: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.superseded_at is not None:
+            object.__setattr__(self, "superseded_at", _in_utc(self.superseded_at))
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One record of an export: a turn, a remembered note, or the facts kept from a turn.
+
+    `mentions` is None until the turn is distilled. What was forgotten has no text, and its
+    `fingerprint` keeps a replay from bringing it back.
+    """
+
+    kind: Literal["turn", "note", "facts"]
+    conversation_id: str | None
+    turn: Turn
+    fingerprint: str | None = None
+    mentions: tuple[Mention, ...] | None = None

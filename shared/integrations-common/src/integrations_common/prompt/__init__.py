@@ -1,0 +1,1 @@
+"""Turning memories into the block of text that goes into a prompt."""
