@@ -104,7 +104,7 @@ def test_a_block_dates_a_turn_by_its_own_time(memory):
 def test_the_turn_being_answered_is_never_recalled(memory):
     say(memory, "My kayak is orange.", conversation_id="earlier")
     assert memory.context("kayak", conversation_id="c1", exclude=[Turn("user", "?", "new")])
-    seen = say(memory, "I keep my kayak in the shed. What colour is it?")
+    seen = say(memory, "What colour is the kayak in the shed?")
     block = memory.context(seen[0].text, conversation_id="c1", exclude=seen)
     assert ("orange" in block, "shed" in block) == (True, False)
 

@@ -7,7 +7,7 @@ from integrations_common import Fact, Hit
 from integrations_common.adapter.messages import text_of
 from integrations_common.contract.types import Outdated, Recollection
 from integrations_common.prompt.block import CLOSE, OPEN, strip_blocks
-from integrations_common.prompt.compose import compose
+from integrations_common.prompt.compose import compose, compose_parts
 from integrations_common.prompt.excerpts import count_tokens, excerpt
 
 MAY = datetime(2021, 5, 17, tzinfo=UTC)
@@ -80,3 +80,14 @@ def test_only_words_are_taken_from_content():
 def test_a_long_query_counts_by_both_its_ends():
     turn = hit("I live in Porto.", outdated=(Outdated("I live in Porto.", MAY, None),))
     assert "Porto" in block(turn, query="Where did I live before? " + "filler " * 500)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(nasty, max_size=4), nasty, st.integers(0, 900))
+def test_the_persona_part_depends_on_nothing_but_the_persona(texts, query, budget):
+    standing = tuple(Fact(str(n), f"Rule {n}. {'Keep to it. ' * n * n}", MAY) for n in range(9))
+    parts = compose_parts(Recollection(standing, tuple(map(hit, texts))), query, budget)
+    assert parts.persona == compose_parts(Recollection(standing), "", budget).persona
+    assert count_tokens(parts.persona) <= budget // 3
+    assert sum(map(count_tokens, parts)) <= budget
+    assert [strip_blocks(part) for part in parts] == ["", ""]

@@ -188,10 +188,12 @@ def test_metrics_count_requests_by_route_and_status(server, token):
     assert counts == {("/v1/facts", "200"): 1, ("/v1/facts", "401"): 1, ("other", "404"): 1}
 
 
-def test_a_block_leaves_out_the_standing_facts_of_excluded_turns(server, token):
-    turn = {"role": "user", "text": "I am allergic to walnuts.", "id": "t1"}
-    server.post("/v1/record", token, {"turns": [turn]})
+def test_excluded_turns_leave_what_is_recalled_and_not_the_persona(server, token):
+    said = {"t1": "I am allergic to walnuts.", "t2": "How long do walnuts roast for?"}
+    turns = [{"role": "user", "text": text, "id": id} for id, text in said.items()]
+    server.post("/v1/record", token, {"turns": turns})
     server.inside().flush()
     asked = {"query": "walnuts", "conversation_id": "default"}
-    assert "walnuts" in server.post("/v1/context", token, asked).text
-    assert server.post("/v1/context", token, asked | {"exclude": ["t1"]}).json() == {"context": ""}
+    assert "roast" in server.post("/v1/context", token, asked).text
+    block = server.post("/v1/context", token, asked | {"exclude": [*said]}).text
+    assert ("allergic" in block, "roast" in block) == (True, False)

@@ -123,16 +123,20 @@ class Memory:
                 sender.raise_refusal(self.scope)
         self.backend.flush(self.scope, None if timeout is None else seconds_until(deadline))
 
-    def search(self, query: str, limit: int = 10) -> list[Hit]:
+    def search(self, query: str, limit: int = 10, *, now: datetime | None = None) -> list[Hit]:
         """Like `recall`, but a failure raises, so that it can be told from finding nothing."""
-        asked = validation.admit_query(Query(query, limit), self.redact)
+        asked = validation.admit_query(Query(query, limit, now=now), self.redact)
         if not asked.text or not limit:
             return []
         return self._access.read(partial(self.backend.recall, self.scope, asked))
 
-    def recall(self, query: str, limit: int = 10) -> list[Hit]:
-        """Return what bears on the query, best first. A failure is logged, and gives `[]`."""
-        return self._access.read_or_default(lambda: self.search(query, limit), list[Hit]())
+    def recall(self, query: str, limit: int = 10, *, now: datetime | None = None) -> list[Hit]:
+        """Return what bears on the query, best first. A failure is logged, and gives `[]`.
+
+        `now` is when the question is asked, which "yesterday" counts from. By default, the clock.
+        """
+        search = partial(self.search, query, limit, now=now)
+        return self._access.read_or_default(search, list[Hit]())
 
     def context(
         self,
@@ -142,6 +146,7 @@ class Memory:
         limit: int = CONTEXT_HITS,
         conversation_id: str | None = None,
         exclude: Iterable[Turn] = (),
+        now: datetime | None = None,
     ) -> str:
         """Return one escaped, dated block of at most `budget` tokens, or `""`.
 
@@ -149,8 +154,8 @@ class Memory:
         answering included. A failure is logged, and gives `""`.
         """
         limits.check_count("budget", budget)
-        found = self._access.recollect(query, limit, conversation_id, exclude)
-        return compose(found, query, budget)
+        found = self._access.recollect(query, limit, conversation_id, exclude, now)
+        return compose(found, query, budget, now)
 
     def facts(self, *, include_superseded: bool = False) -> list[Fact]:
         """Return the facts that hold now, oldest first."""

@@ -2,7 +2,7 @@
 
 import click
 
-from integrations_common.prompt.compose import voice
+from integrations_common.prompt.notes import voice
 from memwell.cli import listing
 from memwell.cli.options import Target, json_option, target_options
 

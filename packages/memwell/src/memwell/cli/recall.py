@@ -1,9 +1,11 @@
 """`memwell recall`."""
 
+from datetime import datetime
+
 import click
 
 from integrations_common import Hit
-from integrations_common.prompt.compose import voice
+from integrations_common.prompt.notes import voice
 from memwell.cli import listing, progress
 from memwell.cli.options import Target, json_option, target_options
 from memwell.cli.output import day
@@ -14,14 +16,27 @@ from memwell.cli.output import day
 @click.option(
     "--limit", "-n", type=click.IntRange(1), default=10, show_default=True, help="The most to show."
 )
+@click.option(
+    "--now",
+    type=datetime.fromisoformat,
+    metavar="TIME",
+    help="When the question is asked, in ISO 8601. 'Yesterday' counts from it. Default: now.",
+)
 @listing.ids_option
 @target_options
 @json_option
-def command(query: tuple[str, ...], limit: int, ids: bool, target: Target, as_json: bool) -> None:
+def command(
+    query: tuple[str, ...],
+    limit: int,
+    now: datetime | None,
+    ids: bool,
+    target: Target,
+    as_json: bool,
+) -> None:
     """Show the memories that bear on QUERY, best first."""
     memory = target.open()
     with progress.bar("Recalling"):
-        hits = memory.search(" ".join(query), limit)
+        hits = memory.search(" ".join(query), limit, now=now)
     listing.show(
         hits,
         {

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from integrations_common.contract.types import Compaction
 from integrations_common.prompt import block
-from integrations_common.prompt.compose import label
 from integrations_common.prompt.excerpts import count_tokens, excerpt
+from integrations_common.prompt.notes import label
 from memwell.facts.echoes import Echoes
 from memwell.recall.index.terms import content_words
 from memwell.store import entries, mentions, summaries

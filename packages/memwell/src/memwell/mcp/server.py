@@ -15,7 +15,7 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from integrations_common import Conversation, Fact, Hit, Memory, MemwellError, Turn, tools
-from integrations_common.prompt.compose import voice
+from integrations_common.prompt.notes import voice
 
 T = TypeVar("T")
 

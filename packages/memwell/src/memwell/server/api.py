@@ -40,16 +40,16 @@ def recall(memory: Memory, body: wire.Recall) -> wire.Hits:
 
 @routes.post("/v1/recollect")
 def recollect(memory: Memory, body: wire.Recall) -> wire.Recollected:
-    """Get the standing facts and the hits together."""
+    """Get all that a block is made from: the persona, the hits, and what is linked to them."""
     found = _answer(memory, body, standing=True)
-    return wire.Recollected(standing=list(found.standing), hits=list(found.hits))
+    return wire.Recollected.model_validate(found, from_attributes=True)
 
 
 @routes.post("/v1/context")
 def context(memory: Memory, body: wire.Context) -> wire.Block:
     """Get one escaped, dated block for a prompt. It is empty if there is nothing to say."""
     found = _answer(memory, body, standing=True)
-    return wire.Block(context=compose(found, body.query, body.budget))
+    return wire.Block(context=compose(found, body.query, body.budget, body.now))
 
 
 @routes.post("/v1/flush")
@@ -141,14 +141,8 @@ def restore(memory: Memory, body: wire.Restore) -> wire.Added:
 
 def _answer(memory: Memory, body: wire.Recall, *, standing: bool) -> Recollection:
     memory.recall_timeout = min(body.timeout, wire.LONGEST_WAIT)
-    query = Query(body.query, body.limit, body.conversation_id, frozenset(body.exclude))
-    found = direct.answer(memory, query, standing=standing)
-    unseen = (
-        fact
-        for fact in found.standing
-        if fact.conversation_id != query.conversation_id or fact.turn_id not in query.exclude
-    )
-    return Recollection(tuple(unseen), found.hits)
+    query = Query(body.query, body.limit, body.conversation_id, frozenset(body.exclude), body.now)
+    return direct.answer(memory, query, standing=standing)
 
 
 def _lines(entries: Iterator[Entry]) -> Iterator[str]:

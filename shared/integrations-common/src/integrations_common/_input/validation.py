@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from integrations_common._input.redaction import redact, redact_value
@@ -94,7 +95,14 @@ def admit_query(query: Query, redacting: bool) -> Query:
     # Redaction sees a wider cut first, so that the last cut cannot halve a secret.
     text = storable(ends(strip_blocks(query.text), 8 * limits.QUERY_CHARACTERS))
     text = ends(redact(text) if redacting else text, limits.QUERY_CHARACTERS).strip()
-    return Query(text, query.limit, query.conversation_id, query.exclude)
+    return replace(query, text=text, now=admit_now(query.now))
+
+
+def admit_now(now: datetime | None) -> datetime | None:
+    """Keep the zone, which says what day "yesterday" was. A time with no zone is UTC."""
+    if not isinstance(now, datetime | None):
+        raise InvalidInput(f"`now` is a datetime; got {now!r}.")
+    return now.replace(tzinfo=UTC) if now and now.utcoffset() is None else now
 
 
 def _admit_metadata(metadata: Mapping[str, Any] | None, redacting: bool) -> dict[str, Any] | None:

@@ -1,6 +1,8 @@
 """One user's reads and writes, under the rules for the outbox, deadlines and failures."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -13,7 +15,6 @@ from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import BackendUnavailable, InvalidInput
 from integrations_common.contract.types import (
     Batch,
-    Fact,
     Hit,
     OnError,
     Query,
@@ -21,6 +22,7 @@ from integrations_common.contract.types import (
     Scope,
     Turn,
 )
+from integrations_common.prompt.follow_ups import with_earlier_turns
 
 T = TypeVar("T")
 
@@ -49,15 +51,23 @@ class Access:
         self._sender: Sender | None = opener(settings.outbox)
 
     def recollect(
-        self, query: str, limit: int, conversation_id: str | None, exclude: Iterable[Turn]
+        self,
+        query: str,
+        limit: int,
+        conversation_id: str | None,
+        exclude: Iterable[Turn],
+        now: datetime | None = None,
     ) -> Recollection:
-        """Return the persona and the hits, without what the model already sees."""
+        """Return the whole persona, and the hits that the model does not already see."""
         seen = validation.listed(exclude, Turn)
         ids = frozenset(turn.id for turn in seen if turn.id) if conversation_id else frozenset()
-        asked = Query(query, limit, conversation_id, ids)
+        asked = Query(query, limit, conversation_id, ids, now)
         asked = validation.admit_query(asked, self._settings.redact)
+        if joined := with_earlier_turns(asked.text, reversed(seen)):
+            asked = validation.admit_query(replace(asked, text=joined), self._settings.redact)
         ask = partial(self._settings.backend.recollect, self._settings.scope, asked)
-        return _unseen(self.read_or_default(partial(self.read, ask), Recollection()), asked, seen)
+        found = _unseen(self.read_or_default(partial(self.read, ask), Recollection()), asked, seen)
+        return replace(found, searched=asked.text) if joined else found
 
     def attempt(self, read: Callable[[], T], default: T, timeout: float | None) -> T:
         seconds = self._settings.recall_timeout if timeout is None else timeout
@@ -128,10 +138,12 @@ def _unseen(found: Recollection, query: Query, seen: tuple[Turn, ...]) -> Recoll
     # A turn with no id is known by its words. Not the question: "do I like jazz" holds a fact's.
     earlier = "\n".join(turn.text for turn in seen[:-1] if turn.id is None)
 
-    def is_new(memory: Hit | Fact) -> bool:
+    def is_new(memory: Hit) -> bool:
         here = memory.conversation_id == query.conversation_id and (
             memory.turn_id in query.exclude or memory.text.strip("…") in earlier
         )
         return not here and memory.text not in texts
 
-    return Recollection(tuple(filter(is_new, found.standing)), tuple(filter(is_new, found.hits)))
+    # The persona stays whole, so that its bytes are the same in every prompt.
+    links = tuple(link for link in found.links if is_new(link.hit))
+    return replace(found, hits=tuple(filter(is_new, found.hits)), links=links)

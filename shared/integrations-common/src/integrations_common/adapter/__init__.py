@@ -32,8 +32,9 @@ from integrations_common.contract.limits import check_count, check_id
 from integrations_common.contract.types import OnError, Recollection, Role, Scope
 from integrations_common.memory import check_options
 from integrations_common.prompt.block import escape, strip_blocks, wrap
-from integrations_common.prompt.compose import Note, compose, note_of, notes_of
+from integrations_common.prompt.compose import Parts, compose, compose_parts
 from integrations_common.prompt.excerpts import count_tokens, ends, excerpt
+from integrations_common.prompt.notes import Note, note_of, notes_in, notes_of
 
 __all__ = [
     "CONTEXT_TOKENS",
@@ -49,6 +50,7 @@ __all__ = [
     "OnError",
     "OnceLog",
     "Options",
+    "Parts",
     "Pool",
     "Recollection",
     "Role",
@@ -61,6 +63,7 @@ __all__ = [
     "check_id",
     "check_options",
     "compose",
+    "compose_parts",
     "count_tokens",
     "describe",
     "ends",
@@ -69,6 +72,7 @@ __all__ = [
     "guard",
     "latest_exchange",
     "note_of",
+    "notes_in",
     "notes_of",
     "queued",
     "recollect",

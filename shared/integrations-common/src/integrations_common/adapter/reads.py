@@ -1,6 +1,7 @@
 """Reads that only a framework package needs, and that `Memory` therefore does not offer."""
 
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import TypeVar
 
 from integrations_common.contract.defaults import CONTEXT_HITS
@@ -17,9 +18,10 @@ def recollect(
     *,
     conversation_id: str | None = None,
     exclude: Iterable[Turn] = (),
+    now: datetime | None = None,
 ) -> Recollection:
     """Return what `context` is made from, for a framework that has a block of its own."""
-    return memory._access.recollect(query, limit, conversation_id, exclude)
+    return memory._access.recollect(query, limit, conversation_id, exclude, now)
 
 
 def attempt(memory: Memory, read: Callable[[], T], default: T, timeout: float | None = None) -> T:

@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 from integrations_common.contract.errors import InvalidInput
 
 Role = Literal["user", "assistant", "tool", "system"]
-Source = Literal["user", "agent"]
+Source = Literal["user", "agent", "assistant"]
 OnError = Literal["fallback", "raise"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -84,7 +84,8 @@ class Batch:
 class Fact:
     """Something lasting, in its speaker's own words.
 
-    `at`, `conversation_id`, `turn_id` and `metadata` are those of its first mention.
+    `at`, `conversation_id`, `turn_id` and `metadata` are those of its first mention. `refers_to`
+    holds the earlier words that a fact such as "I'm allergic to those" needs to be understood.
     """
 
     id: str
@@ -99,6 +100,7 @@ class Fact:
     mentions: int = 1
     superseded_at: datetime | None = None
     superseded_by: str | None = None
+    refers_to: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +114,10 @@ class Outdated:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """A recalled memory. `score` is in 0..1, and `forget` takes `id`."""
+    """A recalled memory. `score` is in 0..1, and `forget` takes `id`.
+
+    `place` orders the turns of one conversation, where the backend knows their order.
+    """
 
     id: str
     kind: Literal["turn", "fact"]
@@ -126,24 +131,49 @@ class Hit:
     source: Source = "user"
     metadata: Mapping[str, Any] = field(default_factory=dict)
     outdated: tuple[Outdated, ...] = ()
+    place: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A memory that a prompt block shows because of another one: the hit or fact with the id `to`.
+
+    - An `update` is the latest later statement on the same subject. The other is never shown
+      without it.
+    - A `question` is the earlier turn without which the other cannot be understood.
+    - A `sequel` adds to the other: its answer, how it ended, or more about a name in it.
+    """
+
+    kind: Literal["update", "question", "sequel"]
+    to: str
+    hit: Hit
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """A recall, as a backend gets it. `exclude` holds ids of turns in `conversation_id`."""
+    """A recall, as a backend gets it. `exclude` holds ids of turns in `conversation_id`.
+
+    `now` is when the question is asked. None stands for the clock.
+    """
 
     text: str
     limit: int = 10
     conversation_id: str | None = None
     exclude: frozenset[str] = frozenset()
+    now: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Recollection:
-    """All that one prompt block is made from."""
+    """All that one prompt block is made from.
+
+    `searched` is the text that found the hits, if a vague query was joined to the turn before it.
+    """
 
     standing: tuple[Fact, ...] = ()
     hits: tuple[Hit, ...] = ()
+    links: tuple[Link, ...] = ()
+    searched: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -123,7 +123,9 @@ class Server(Backend):
 
     def recollect(self, scope: Scope, query: Query, deadline: float) -> Recollection:
         found = self._ask("recollect", scope, wire.Recollected, query, deadline)
-        return Recollection(tuple(found.standing), tuple(found.hits))
+        return Recollection(
+            tuple(found.standing), tuple(found.hits), tuple(found.links), found.searched
+        )
 
     def flush(self, scope: Scope, timeout: float | None) -> None:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
@@ -205,6 +207,7 @@ class Server(Backend):
             conversation_id=query.conversation_id,
             exclude=list(query.exclude),
             timeout=seconds,
+            **({"now": query.now.isoformat()} if query.now else {}),
         )
 
     def _post(

@@ -13,6 +13,7 @@ from integrations_common.contract.types import (
     Entry,
     Fact,
     Hit,
+    Link,
     Scene,
     Scope,
     Source,
@@ -59,6 +60,7 @@ class Recall(Request):
     conversation_id: str | None = None
     exclude: Items[str] = Field([], description="Ids of turns of that conversation to leave out.")
     timeout: Seconds = Field(RECALL_SECONDS, description="Seconds to wait for a model to load.")
+    now: datetime | None = Field(None, description="When the question is asked. Default: now.")
 
 
 class Context(Recall):
@@ -110,6 +112,8 @@ class Hits(BaseModel):
 
 class Recollected(Hits):
     standing: list[Fact]
+    links: list[Link] = []
+    searched: str | None = None
 
 
 class Block(BaseModel):
