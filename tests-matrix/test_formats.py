@@ -2,22 +2,21 @@
 
 import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
-from integrations_common import Memory
+from integrations_common import Entry, Memory
 from memwell.store import tokens
-from memwell.store.schema import migrations
 
 FORMATS = Path(__file__).parent / "formats"
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
-@pytest.mark.parametrize("version", range(1, len(migrations("")) + 1))
+@pytest.mark.parametrize("version", sorted(path.name for path in FORMATS.glob("v*")))
 def test_a_sample_opens_whole(version, database, tmp_path, request):
-    sample = shutil.copytree(FORMATS / f"v{version}", tmp_path / "sample")
+    sample = shutil.copytree(FORMATS / version, tmp_path / "sample")
     url = f"sqlite:///{sample}/memory.db"
     if database == "postgres":
         cluster = request.getfixturevalue("postgres")
@@ -32,8 +31,7 @@ def test_a_sample_opens_whole(version, database, tmp_path, request):
 
     alice, acme = opened("alice"), opened("alice", tenant_id="acme")
     for name, memory in (("alice", alice), ("acme", acme)):
-        exported = json.dumps([asdict(entry) for entry in memory.export()], default=str)
-        assert json.loads(exported) == expected[name]
+        assert list(memory.export()) == TypeAdapter(list[Entry]).validate_python(expected[name])
     assert "My bike is teal" in [scene.title for scene in alice.scenes()]  # an LLM's
     assert [token.label for token in tokens.listed(alice.backend.db)] == ["sample"]
 

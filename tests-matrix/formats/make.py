@@ -22,7 +22,7 @@ from integrations_common import Memory, Turn  # noqa: E402
 from integrations_common._policy.shared_state import close_all  # noqa: E402
 from integrations_common.contract.types import Scope  # noqa: E402
 from memwell.store import tokens  # noqa: E402
-from memwell.store.schema import migrations  # noqa: E402
+from memwell.store.migrations import migrations  # noqa: E402
 
 TURNS = [
     Turn("system", "You are a concierge.", "t0", at="2025-01-10T09:00"),

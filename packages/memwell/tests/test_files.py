@@ -13,7 +13,7 @@ from engine_helpers import open_memory, run, say, texts
 
 from integrations_common import ConfigurationError, Memory
 from integrations_common._policy.shared_state import close_all
-from memwell.store import database, schema
+from memwell.store import sqlite
 
 
 def refused(url, cause):
@@ -130,10 +130,10 @@ def test_nothing_is_written_in_the_home_or_working_folder(sqlite_url, tmp_path, 
 
 def test_a_migration_applies_whole_or_not_at_all(sqlite_url, monkeypatch):
     say(open_memory(sqlite_url), "Hello")
-    released = schema.migrations("BLOB")
+    released = sqlite.migrations("BLOB")
     for statements in (["CREATE TABLE extra (x)", "NOT SQL"], ["CREATE TABLE extra (x)"]):
         close_all()
-        monkeypatch.setattr(database, "migrations", lambda _, s=statements: (*released, s))
+        monkeypatch.setattr(sqlite, "migrations", lambda _, s=statements: (*released, s))
         if "NOT SQL" in statements:
             refused(sqlite_url, "syntax error")
     assert texts(open_memory(sqlite_url).history("c1")) == ["Hello"]

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from integrations_common.engine_support import shared
 from memwell.models.loader import loader_for
 from memwell.settings import MODEL_CACHE, Settings, sqlite_path
-from memwell.store.database import Database, Sqlite
+from memwell.store.database import Database
+from memwell.store.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from memwell.engine.backend import Engine

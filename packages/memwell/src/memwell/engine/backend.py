@@ -33,7 +33,8 @@ from memwell.recall.searcher import Searcher
 from memwell.settings import Settings
 from memwell.store import entries, mentions, users
 from memwell.store.cache import UserCache
-from memwell.store.database import Database, Sqlite
+from memwell.store.database import Database
+from memwell.store.sqlite import Sqlite
 from memwell.store.users import owner_of
 
 _CATCH_UP_SECONDS = 10.0

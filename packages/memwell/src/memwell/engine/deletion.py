@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from integrations_common.contract.errors import InvalidInput
 from memwell.recall.index.terms import keywords
-from memwell.store import entries, mentions, summaries, users
+from memwell.store import entries, erasure, mentions, summaries, users
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
 from memwell.store.schema import DISTIL, EMBED
@@ -29,10 +29,13 @@ def conclude(db: Database, tx: Transaction, user: User) -> None:
 
 
 def erase(db: Database, owner: str) -> None:
-    with db.write() as tx:
-        if users.lock(tx, owner):
-            users.delete(tx, owner)
-            db.owe_scrub(tx)
+    def step(tx: Transaction) -> bool:
+        if not (user := users.lock(tx, owner)):
+            return False
+        db.owe_scrub(tx)
+        return erasure.erase_some(tx, user)
+
+    db.in_steps(step)
     db.scrub()
 
 

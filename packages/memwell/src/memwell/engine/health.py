@@ -5,7 +5,7 @@ from typing import Any
 from integrations_common.contract.errors import Deferred
 from memwell.models.choice import Models
 from memwell.store.database import Database
-from memwell.store.schema import migrations
+from memwell.store.migrations import migrations
 from memwell.store.totals import totals
 
 

@@ -1,15 +1,10 @@
-"""What the store needs of a database, and how SQLite gives it."""
+"""What the store needs of a database."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any, Protocol
 
-from integrations_common.engine_support import SqliteFile
-from memwell.store.schema import migrations
-
-_APPLICATION_ID = 0x6D77656C
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -17,6 +12,9 @@ _MICROSECOND = timedelta(microseconds=1)
 class Rows(Protocol):
     @property
     def rowcount(self) -> int: ...
+
+    @property
+    def description(self) -> Any: ...
 
     def fetchone(self) -> Any: ...
 
@@ -48,14 +46,23 @@ class Database(Protocol):
     def write(self) -> AbstractContextManager[Transaction]:
         """Give a transaction that is durable when the block ends."""
 
+    def in_steps(self, step: Callable[[Transaction], bool]) -> None:
+        """Run `step` in one transaction after another, until it returns False.
+
+        This is for large deletions. Other writers get a turn between the steps.
+        """
+
     def claim(self, job: str) -> AbstractContextManager[bool]:
         """Try for the sole right to a background job. It ends with the process, at the latest."""
 
     def owe_scrub(self, transaction: Any) -> None:
-        """Note that this transaction deletes text."""
+        """Note that this transaction deletes text, which `scrub` must clear out of the files."""
 
     def scrub(self, timeout: float | None = None) -> None:
         """Clear deleted text out of the files, as far as this database can promise."""
+
+    def vacuum(self) -> tuple[int, int]:
+        """Give the space of deleted rows back, and return the size in bytes before and after."""
 
     def problems(self) -> list[str]:
         """Check integrity."""
@@ -64,17 +71,7 @@ class Database(Protocol):
         """Let go of connections. A later call opens them again."""
 
 
-class Sqlite(SqliteFile):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, _APPLICATION_ID, migrations("BLOB"))
-        self.name = f"sqlite:///{path}"
-
-    def claim(self, job: str) -> AbstractContextManager[bool]:
-        # A lease would outlast a killed process. Work done twice is merely not committed twice.
-        return nullcontext(True)
-
-
-def marks(values: Sequence[object]) -> str:
+def marks(values: Sized) -> str:
     """Return `?, ?, ?` for these values."""
     return ", ".join("?" * len(values))
 

@@ -1,5 +1,6 @@
 """Turns and notes: adding them, and reading them back."""
 
+import functools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,27 +10,37 @@ from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Conversation, Entry, Role, Turn
 from memwell.store.database import Rows, Transaction, from_micros, marks, to_micros
 from memwell.store.schema import EMBED
-from memwell.store.users import User
+from memwell.store.table import Private, PrivateLater, Sql, Table
+from memwell.store.users import USERS, User
 
 
 class Stored(NamedTuple):
-    """A row of `entries`, without what search derives from it."""
+    """A row of `entries`: a turn, a note, or the facts kept from a turn. Each field is a column.
+
+    An entry with no text is a tombstone: it was forgotten, and stays to keep a replay from
+    bringing it back. Times are microseconds since 1970, in UTC.
+    """
 
     n: int
+    """Its number among the user's entries, in order of arrival."""
     id: str
     todo: int
     kind: Literal["turn", "note", "facts"]
-    conversation_id: str | None
+    conversation_id: Private[str | None]
     place: int
-    turn_id: str
+    """Its position in the conversation, from 0."""
+    turn_id: Private[str]
     role: Role
-    speaker: str | None
+    speaker: Private[str | None]
     relayed: int
     at: int
-    fingerprint: str
+    fingerprint: Private[str]
     fact: str | None
-    metadata: str | None
-    text: str
+    """Set when the whole text is one fact."""
+    metadata: Private[str | None]
+    text: Private[str]
+    namespace: Private[str | None] = None
+    expires_at: int | None = None
 
     def turn(self) -> Turn:
         metadata = json.loads(self.metadata) if self.metadata else None
@@ -39,15 +50,37 @@ class Stored(NamedTuple):
         )
 
 
-_SELECT = (
-    f"SELECT {', '.join(Stored._fields[:-1])}, coalesce(text, '') FROM entries WHERE owner = ?"
-)
+class _Derived(NamedTuple):
+    """The columns of `entries` that only lookups and the index need."""
+
+    owner: str
+    seq: int
+    """The user's `seq` at the entry's last change."""
+    conversation: str | None
+    """The `conversation_key`."""
+    keywords: Private[bytes | None]
+    vectors: PrivateLater[bytes | None]
+
+
+ENTRIES = Table("entries", ["owner", "n"], Stored, _Derived)
+
+_COLUMNS = ", ".join("coalesce(text, '')" if name == "text" else name for name in Stored._fields)
+_SELECT = f"SELECT {_COLUMNS} FROM entries WHERE owner = ?"
+_ONE = "owner = ? AND n = ?"
 _SPOKEN = "kind = 'turn' AND text IS NOT NULL"
 _VALUES_A_QUERY = 500
+_KEPT = ("conversation_id", "turn_id", "fingerprint", "namespace")
+"""The only private columns that a tombstone keeps."""
 
 
 def entry_id(owner: str, conversation_id: str | None, turn_id: str | None) -> str:
     return seed(owner, conversation_id, turn_id)
+
+
+@functools.lru_cache(maxsize=1024)
+def conversation_key(owner: str, conversation_id: str | None) -> str | None:
+    """Return the hash by which a conversation is looked up, since its id is private."""
+    return None if conversation_id is None else seed(owner, conversation_id)
 
 
 def _select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Stored]:
@@ -71,8 +104,8 @@ def history(
     tx: Transaction, owner: str, conversation_id: str, start: int = 0, end: int = 2**62
 ) -> list[Stored]:
     """Return a conversation's turns whose places are in `start:end`."""
-    rest = f"AND conversation_id = ? AND place >= ? AND place < ? AND {_SPOKEN} ORDER BY place"
-    return _select(tx, owner, rest, conversation_id, start, end)
+    rest = f"AND conversation = ? AND place >= ? AND place < ? AND {_SPOKEN} ORDER BY place"
+    return _select(tx, owner, rest, conversation_key(owner, conversation_id), start, end)
 
 
 def conversations(tx: Transaction, owner: str) -> list[Conversation]:
@@ -87,18 +120,20 @@ def conversations(tx: Transaction, owner: str) -> list[Conversation]:
 def numbers_in(tx: Transaction, owner: str, conversation_id: str, start: int) -> list[Any]:
     """Return `(turn_id, n)` for a conversation's entries from place `start` on."""
     return tx.execute(
-        "SELECT turn_id, n FROM entries WHERE owner = ? AND conversation_id = ? AND place >= ?",
-        (owner, conversation_id, start),
+        "SELECT turn_id, n FROM entries WHERE owner = ? AND conversation = ? AND place >= ?",
+        (owner, conversation_key(owner, conversation_id), start),
     ).fetchall()
 
 
 def changed_since(tx: Transaction, owner: str, seq: int, *, vectors: bool) -> list[Any]:
     """Return the index's rows. Without `vectors`, those of another model are left out."""
-    return tx.execute(
-        "SELECT n, conversation_id, role, speaker, at, fact, keywords, "
-        f"{'vectors' if vectors else 'NULL'} FROM entries WHERE owner = ? AND seq > ?",
-        (owner, seq),
-    ).fetchall()
+    select = (
+        "SELECT n, conversation, role, speaker, at, fact, keywords, "
+        f"{'vectors' if vectors else 'NULL'} FROM entries WHERE owner = ?"
+    )
+    if not seq:  # a first load reads the rows in the order in which they lie in the file
+        return tx.execute(f"{select} ORDER BY n", (owner,)).fetchall()
+    return tx.execute(f"{select} AND seq > ?", (owner, seq)).fetchall()
 
 
 def insert(
@@ -123,15 +158,16 @@ def insert(
         json.dumps(turn.metadata, ensure_ascii=False) if turn.metadata and turn.text else None,
         turn.text,
     )
-    values = (user.owner, user.seq, keywords if turn.text else None)
-    tx.execute(_INSERT, (*values, *stored[:-1], turn.text or None))
+    row = stored._asdict()
+    row.update(
+        text=turn.text or None,
+        owner=user.owner,
+        seq=user.seq,
+        conversation=conversation_key(user.owner, entry.conversation_id),
+        keywords=keywords if turn.text else None,
+    )
+    ENTRIES.insert(tx, row)
     return stored
-
-
-_INSERT = (
-    f"INSERT INTO entries (owner, seq, keywords, {', '.join(Stored._fields)}) "
-    f"VALUES (?, ?, ?, {marks(Stored._fields)})"
-)
 
 
 def to_do(tx: Transaction, owner: str, bits: int, limit: int) -> list[Stored]:
@@ -156,29 +192,22 @@ def count_to_do(tx: Transaction, owner: str, bits: int, until: int, limit: int =
 
 def finish(tx: Transaction, user: User, n: int, bit: int, **columns: object) -> bool:
     """Clear a bit of `todo` and set `columns`. False if someone else already did that work."""
-    changes = "".join(f", {name} = ?" for name in columns)
+    waiting, todo = f"{_ONE} AND todo & ? <> 0", Sql(f"todo - {bit}")
     return bool(
-        tx.execute(
-            f"UPDATE entries SET seq = ?, todo = todo - ?{changes} "
-            "WHERE owner = ? AND n = ? AND todo & ? <> 0",
-            (user.seq, bit, *columns.values(), user.owner, n, bit),
-        ).rowcount
+        ENTRIES.update(tx, waiting, (user.owner, n, bit), seq=user.seq, todo=todo, **columns)
     )
 
 
 def change_model(tx: Transaction, user: User, model: str) -> None:
     """Drop the user's vectors, which must never be compared with those of `model`."""
-    tx.execute("UPDATE users SET model = ? WHERE owner = ?", (model, user.owner))
-    tx.execute(
-        "UPDATE entries SET seq = ?, vectors = NULL, todo = todo | ? "
-        "WHERE owner = ? AND text IS NOT NULL",
-        (user.seq, EMBED, user.owner),
-    )
+    USERS.update(tx, "owner = ?", (user.owner,), model=model)
+    living, todo = "owner = ? AND text IS NOT NULL", Sql(f"todo | {EMBED}")
+    ENTRIES.update(tx, living, (user.owner,), seq=user.seq, todo=todo, vectors=None)
 
 
 @dataclass(frozen=True, slots=True)
 class ConversationLedger:
-    """What `seeds.new_turns` asks about one conversation. Tombstones count."""
+    """What `ids.new_turns` asks about one conversation. Tombstones count."""
 
     tx: Transaction
     owner: str
@@ -202,9 +231,9 @@ class ConversationLedger:
 
     def _ordered(self, what: str, direction: str, count: int) -> list[Any]:
         rows = self.tx.execute(
-            f"SELECT {what} FROM entries WHERE owner = ? AND conversation_id = ? "
+            f"SELECT {what} FROM entries WHERE owner = ? AND conversation = ? "
             f"ORDER BY place {direction} LIMIT ?",
-            (self.owner, self.conversation_id, count),
+            (self.owner, conversation_key(self.owner, self.conversation_id), count),
         )
         return [value for (value,) in rows]
 
@@ -219,7 +248,7 @@ def by_turn_id(tx: Transaction, owner: str, turn_id: str) -> list[Stored]:
 
 def notes_remembered_as(tx: Transaction, owner: str, fact: str) -> list[Stored]:
     """Return the notes for which `remember` gave this fact id."""
-    return _select(tx, owner, "AND conversation_id IS NULL AND fingerprint = ?", fact)
+    return _select(tx, owner, "AND conversation IS NULL AND fingerprint = ?", fact)
 
 
 def page(tx: Transaction, owner: str, after: int, limit: int) -> list[Stored]:
@@ -235,24 +264,21 @@ def openings(tx: Transaction, owner: str, characters: int) -> Rows:
     )
 
 
+def change(tx: Transaction, user: User, n: int, **columns: object) -> None:
+    """Set columns of an entry, so that every process's index reads it again."""
+    ENTRIES.update(tx, _ONE, (user.owner, n), seq=user.seq, **columns)
+
+
 def add_to_do(tx: Transaction, user: User, n: int, bits: int) -> None:
-    update = "UPDATE entries SET todo = todo | ? WHERE owner = ? AND n = ?"
-    tx.execute(update, (bits, user.owner, n))
+    ENTRIES.update(tx, _ONE, (user.owner, n), todo=Sql(f"todo | {bits}"))
 
 
 def make_tombstone(tx: Transaction, user: User, n: int) -> None:
-    tx.execute(
-        "UPDATE entries SET seq = ?, todo = 0, speaker = NULL, fact = NULL, keywords = NULL, "
-        "vectors = NULL, metadata = NULL, text = NULL WHERE owner = ? AND n = ?",
-        (user.seq, user.owner, n),
-    )
+    gone = {each.name: None for each in ENTRIES.columns if each.side and each.name not in _KEPT}
+    change(tx, user, n, todo=0, fact=None, expires_at=None, **gone)
 
 
 def replace_text(
     tx: Transaction, user: User, n: int, text: str, keywords: bytes, fact: str | None, todo: int
 ) -> None:
-    tx.execute(
-        "UPDATE entries SET seq = ?, todo = ?, fact = ?, keywords = ?, vectors = NULL, text = ? "
-        "WHERE owner = ? AND n = ?",
-        (user.seq, todo, fact, keywords, text, user.owner, n),
-    )
+    change(tx, user, n, todo=todo, fact=fact, keywords=keywords, vectors=None, text=text)

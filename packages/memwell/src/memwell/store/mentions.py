@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Fact
 from memwell.store.database import Rows, Transaction, from_micros, marks
-from memwell.store.entries import Stored, in_chunks
-from memwell.store.users import User
+from memwell.store.entries import ENTRIES, Stored, conversation_key, in_chunks
+from memwell.store.table import Private, Table
+from memwell.store.users import USERS, User
 
 Speaker = tuple[int, str | None]
 
 
 class StoredMention(NamedTuple):
-    """A row of `mentions`: `text` is `start:finish` of entry `n`."""
+    """A row of `mentions`: `text` is `start:finish` of entry `n`. Each field is a column.
+
+    A fact is the set of mentions that share `fact`. A mention with no `traits` is not yet settled:
+    it has not been compared with the speaker's other facts.
+    """
 
     id: str
     n: int
@@ -24,16 +29,19 @@ class StoredMention(NamedTuple):
     fact: str
     category: str | None
     relayed: int
-    speaker: str | None
+    speaker: Private[str | None]
     at: int
     ended_at: int | None
     ended_by: str | None
-    traits: bytes | None
-    text: str
+    traits: Private[bytes | None]
+    text: Private[str]
+    namespace: Private[str | None] = None
+    """That of its entry."""
 
+
+MENTIONS = Table("mentions", ["owner", "id"], StoredMention, owner=str, seq=int)
 
 _COLUMNS = ", ".join(StoredMention._fields)
-_MARKS = marks(StoredMention._fields)
 
 
 def span_of(entry: Stored, start: int, finish: int, category: str | None) -> StoredMention:
@@ -41,7 +49,9 @@ def span_of(entry: Stored, start: int, finish: int, category: str | None) -> Sto
     text = entry.text[start:finish]
     id = seed(entry.id, start, text)
     who = (entry.relayed, entry.speaker, entry.at)
-    return StoredMention(id, entry.n, start, finish, id, category, *who, None, None, None, text)
+    return StoredMention(
+        id, entry.n, start, finish, id, category, *who, None, None, None, text, entry.namespace
+    )
 
 
 def speaker_of(span: StoredMention) -> Speaker:
@@ -88,33 +98,23 @@ def ended_since(tx: Transaction, owner: str, seq: int) -> list[Any]:
 
 
 def save(tx: Transaction, user: User, spans: Iterable[StoredMention]) -> None:
-    changes = ", ".join(f"{name} = excluded.{name}" for name in ("seq", *StoredMention._fields[1:]))
-    tx.executemany(
-        f"INSERT INTO mentions (owner, seq, {_COLUMNS}) VALUES (?, ?, {_MARKS}) "
-        f"ON CONFLICT (owner, id) DO UPDATE SET {changes}",
-        [(user.owner, user.seq, *span) for span in spans],
-    )
+    MENTIONS.save(tx, ({"owner": user.owner, "seq": user.seq, **span._asdict()} for span in spans))
 
 
 def end(tx: Transaction, user: User, fact: str, at: int | None, by: str | None) -> None:
     """Mark a fact superseded. A mention that is not yet settled may be a return to it."""
-    tx.execute(
-        "UPDATE mentions SET seq = ?, ended_at = ?, ended_by = ? "
-        "WHERE owner = ? AND fact = ? AND traits IS NOT NULL",
-        (user.seq, at, by, user.owner, fact),
-    )
+    settled = "owner = ? AND fact = ? AND traits IS NOT NULL"
+    MENTIONS.update(tx, settled, (user.owner, fact), seq=user.seq, ended_at=at, ended_by=by)
 
 
 def retract(tx: Transaction, user: User, span: StoredMention) -> None:
     """Take back a mention that was no fact. Its words stay, and what it alone ended holds again."""
-    tx.execute("DELETE FROM mentions WHERE owner = ? AND id = ?", (user.owner, span.id))
-    tx.execute("UPDATE entries SET fact = NULL WHERE owner = ? AND n = ?", (user.owner, span.n))
+    MENTIONS.delete(tx, "owner = ? AND id = ?", (user.owner, span.id))
+    ENTRIES.update(tx, "owner = ? AND n = ?", (user.owner, span.n), fact=None)
     if not _select(tx, user.owner, "AND fact = ? LIMIT 1", span.fact):
-        tx.execute(
-            "UPDATE mentions SET ended_at = NULL, ended_by = NULL WHERE owner = ? AND ended_by = ?",
-            (user.owner, span.fact),
-        )
-    tx.execute("UPDATE users SET forgot_seq = seq WHERE owner = ?", (user.owner,))
+        ended = "owner = ? AND ended_by = ?"
+        MENTIONS.update(tx, ended, (user.owner, span.fact), ended_at=None, ended_by=None)
+    USERS.update(tx, "owner = ?", (user.owner,), forgot_seq=user.seq)
 
 
 def facts(tx: Transaction, owner: str, ids: Sequence[str] | None = None) -> list[Fact]:
@@ -197,11 +197,11 @@ def in_conversation(tx: Transaction, owner: str, conversation_id: str) -> Rows:
     return tx.execute(
         "SELECT e.place, m.start, m.finish, m.fact, m.text, m.at, m.speaker, m.relayed, "
         "m.ended_at, m.category FROM entries AS e CROSS JOIN mentions AS m "
-        "WHERE e.owner = ? AND e.conversation_id = ? AND m.owner = e.owner AND m.n = e.n "
+        "WHERE e.owner = ? AND e.conversation = ? AND m.owner = e.owner AND m.n = e.n "
         "ORDER BY e.place",
-        (owner, conversation_id),
+        (owner, conversation_key(owner, conversation_id)),
     )
 
 
 def delete_of_entry(tx: Transaction, user: User, n: int) -> None:
-    tx.execute("DELETE FROM mentions WHERE owner = ? AND n = ?", (user.owner, n))
+    MENTIONS.delete(tx, "owner = ? AND n = ?", (user.owner, n))

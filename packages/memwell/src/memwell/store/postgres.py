@@ -3,14 +3,14 @@
 import functools
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from integrations_common.contract.errors import BackendUnavailable, ConfigurationError
+from integrations_common.contract.errors import BackendUnavailable, ConfigurationError, Unsupported
 from integrations_common.engine_support import ForkAware, fork_guard
 from memwell.store.database import Rows, Transaction
-from memwell.store.schema import migrations
+from memwell.store.migrations import migrations
 
 try:
     import psycopg
@@ -98,6 +98,12 @@ class Postgres(ForkAware):
         # Each statement must see what the last holder of the user's row committed.
         return self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED")
 
+    def in_steps(self, step: Callable[[Transaction], bool]) -> None:
+        more = True
+        while more:
+            with self.write() as tx:
+                more = step(tx)
+
     @contextmanager
     def claim(self, job: str) -> Iterator[bool]:
         with self.write() as tx:
@@ -109,6 +115,9 @@ class Postgres(ForkAware):
 
     def scrub(self, timeout: float | None = None) -> None:
         """Nothing is owed."""
+
+    def vacuum(self) -> tuple[int, int]:
+        raise Unsupported("Postgres reuses the space of deleted rows by itself, with autovacuum.")
 
     def problems(self) -> list[str]:
         with self.read() as tx:
@@ -163,8 +172,8 @@ class Postgres(ForkAware):
                 f"memwell; this one reads up to {len(known)}. Upgrade memwell."
             )
         for number, migration in enumerate(known[version:], version + 1):
-            for statement in migration:
-                tx.execute(statement)
+            for step in migration:
+                tx.execute(step) if isinstance(step, str) else step(tx)
             tx.execute("INSERT INTO format_versions VALUES (?)", (number,))
         return str(tx.execute("SELECT current_schema()").fetchone()[0])
 

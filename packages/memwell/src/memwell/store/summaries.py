@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 from integrations_common.contract.ids import seed
+from memwell.store import entries
 from memwell.store.database import Transaction, marks
 from memwell.store.entries import Stored, in_chunks
 from memwell.store.schema import SUMMARISE
+from memwell.store.table import Private, Table
 from memwell.store.users import User
+
+SUMMARIES = Table("summaries", ["owner", "key"], owner=str, key=str, text=Private[str])
 
 CHUNK_TURNS = 20
 """An LLM summarises this many turns at a time, once all of them are there."""
@@ -22,11 +26,11 @@ def title_key(*parts: str | int) -> str:
 
 def drop(tx: Transaction, user: User, entry: Stored) -> None:
     """Delete all that may have been written from an entry, and have it written afresh."""
-    delete = "DELETE FROM summaries WHERE owner = ? AND (key = ? OR substr(key, 1, 6) = 'title:')"
     chunk = chunk_key(entry.conversation_id, entry.place // CHUNK_TURNS)
-    if tx.execute(delete, (user.owner, chunk)).rowcount:
-        update = "UPDATE entries SET todo = todo | ? WHERE owner = ? AND n = ?"
-        tx.execute(update, (SUMMARISE, user.owner, entry.n))
+    # Any title may rest on the entry. Their keys sort after those of the chunks.
+    titles = SUMMARIES.delete(tx, "owner = ? AND key >= 'title'", (user.owner,))
+    if SUMMARIES.delete(tx, "owner = ? AND key = ?", (user.owner, chunk)) or titles:
+        entries.add_to_do(tx, user, entry.n, SUMMARISE)
 
 
 def read(tx: Transaction, owner: str, keys: Sequence[str]) -> dict[str, str]:
@@ -37,8 +41,4 @@ def read(tx: Transaction, owner: str, keys: Sequence[str]) -> dict[str, str]:
 
 def save(tx: Transaction, user: User, texts: dict[str, str]) -> None:
     """An empty text says that the LLM was asked, and that the built-in result stands."""
-    tx.executemany(
-        "INSERT INTO summaries VALUES (?, ?, ?) "
-        "ON CONFLICT (owner, key) DO UPDATE SET text = excluded.text",
-        [(user.owner, key, text) for key, text in texts.items()],
-    )
+    SUMMARIES.save(tx, ({"owner": user.owner, "key": key, "text": texts[key]} for key in texts))

@@ -41,7 +41,7 @@ def create(db: Database, scope: Scope | None, label: str | None = None) -> str:
     digest = digest_of(secret)
     row = (digest, digest[:12], scope and scope.key, label, to_micros(datetime.now(UTC)))
     with db.write() as tx:
-        tx.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, NULL)", row)
+        tx.execute(f"INSERT INTO tokens (digest, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, NULL)", row)
     return secret
 
 

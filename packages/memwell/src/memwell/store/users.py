@@ -1,24 +1,38 @@
-"""The user's row: the lock that orders their writes, and the clock that readers follow."""
+"""The user's row. Each write locks it and takes its next number, which readers catch up by."""
 
 import functools
 import secrets
+import time
 from typing import NamedTuple
 
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Scope
 from memwell.store.database import Transaction
-from memwell.store.schema import USER_TABLES
-
-_COLUMNS = "owner, epoch, seq, facts_seq, forgot_seq, model"
+from memwell.store.table import Private, Table
 
 
 class User(NamedTuple):
     owner: str
     epoch: str
+    """Random, and new after an erase. What was cached under another epoch is dropped."""
     seq: int
+    """Counts the user's writes."""
     facts_seq: int
+    """The value of `seq` at the last change of a fact."""
     forgot_seq: int
+    """The value of `seq` at the last deletion."""
     model: str
+    """The embedder that made the user's vectors."""
+
+
+# `tenant` is the `tenant_key`, and `active_at` is the time of the last write, in microseconds.
+USERS = Table("users", ["owner"], User, scope=Private[str], tenant=str, active_at=int)
+
+_COLUMNS = ", ".join(User._fields)
+
+
+def tenant_key(tenant_id: str | None) -> str:
+    return seed("tenant", tenant_id)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -37,19 +51,23 @@ def lock(tx: Transaction, owner: str) -> User | None:
 
     A database sequence would not do, because a reader would skip a number that commits late.
     """
-    update = f"UPDATE users SET seq = seq + 1 WHERE owner = ? RETURNING {_COLUMNS}"
-    rows = tx.execute(update, (owner,)).fetchall()
-    return User(*rows[0]) if rows else None
+    return _advance(tx, owner, "seq = seq + 1")
 
 
 def lock_or_create(tx: Transaction, scope: Scope, model: str, numbers: int) -> User:
     """Like `lock`, taking `numbers` at once. A new or erased user starts a random epoch."""
-    rows = tx.execute(
-        "INSERT INTO users VALUES (?, ?, ?, ?, 0, 0, ?) ON CONFLICT (owner) "
-        f"DO UPDATE SET seq = users.seq + excluded.seq RETURNING {_COLUMNS}",
-        (owner_of(scope), scope.key, secrets.token_hex(8), numbers, model),
-    ).fetchall()
-    return User(*rows[0])
+    owner, now = owner_of(scope), time.time_ns() // 1000
+    while not (user := _advance(tx, owner, "seq = seq + ?, active_at = ?", numbers, now)):
+        new = User(owner, secrets.token_hex(8), 0, 0, 0, model)._asdict()
+        tenant = tenant_key(scope.tenant_id)
+        USERS.insert_if_absent(tx, dict(new, scope=scope.key, tenant=tenant, active_at=now))
+    return user
+
+
+def _advance(tx: Transaction, owner: str, changes: str, *values: object) -> User | None:
+    update = f"UPDATE {USERS.rows(tx)} SET {changes} WHERE owner = ? RETURNING {_COLUMNS}"
+    rows = tx.execute(update, (*values, owner)).fetchall()
+    return User(*rows[0]) if rows else None
 
 
 def lock_unchanged(tx: Transaction, before: User) -> User | None:
@@ -61,7 +79,7 @@ def lock_unchanged(tx: Transaction, before: User) -> User | None:
 
 
 def facts_changed(tx: Transaction, user: User) -> None:
-    tx.execute("UPDATE users SET facts_seq = seq WHERE owner = ?", (user.owner,))
+    _advance(tx, user.owner, "facts_seq = seq")
 
 
 def with_work(tx: Transaction, bits: int) -> list[Scope]:
@@ -74,10 +92,9 @@ def with_work(tx: Transaction, bits: int) -> list[Scope]:
 
 
 def text_deleted(tx: Transaction, user: User) -> None:
-    tx.execute("UPDATE users SET facts_seq = seq, forgot_seq = seq WHERE owner = ?", (user.owner,))
+    _advance(tx, user.owner, "facts_seq = seq, forgot_seq = seq")
 
 
-def delete(tx: Transaction, owner: str) -> None:
-    """Delete the user's rows in every table."""
-    for table in USER_TABLES:
-        tx.execute(f"DELETE FROM {table} WHERE owner = ?", (owner,))
+def start_epoch(tx: Transaction, user: User) -> None:
+    """Make every process drop what it has cached of this user."""
+    _advance(tx, user.owner, "epoch = ?", secrets.token_hex(8))

@@ -4,9 +4,10 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from integrations_common._runtime.fork import ForkAware, fork_guard
 from integrations_common.contract.errors import (
@@ -15,12 +16,17 @@ from integrations_common.contract.errors import (
     DeadlineExceeded,
 )
 
-Migration = Sequence[str]
-"""The statements of one format version. Its number is its place in the list, from 1."""
+Migration = Sequence[str | Callable[[Any], None]]
+"""The steps of one format version: statements, or functions that take the transaction.
+
+The version's number is its place in the list, from 1.
+"""
 
 # Long enough for a writer to outwait another process's VACUUM of a large file.
 _BUSY_SECONDS = 120.0
 _SCRUB_SECONDS = 30.0
+_LONGEST_PAUSE = 0.1
+_JOURNAL_BYTES = 16 * 2**20  # a journal that grew larger shrinks again once it is emptied
 _IDLE_CONNECTIONS = 8
 _UPKEEP = (
     "CREATE TABLE upkeep (deletions INTEGER, vacuumed INTEGER, scrubbed INTEGER)",
@@ -91,23 +97,51 @@ class SqliteFile(ForkAware):
             yield connection
             connection.commit()
 
+    def in_steps(self, step: Callable[[sqlite3.Connection], bool]) -> None:
+        """Run `step` in one transaction after another, until it returns False.
+
+        The journal is emptied into the file between the steps, so it needs little free disk.
+        """
+        while True:
+            with self.write() as connection:
+                started = time.monotonic()
+                more = step(connection)
+            if not more:
+                return
+            # SQLite has no queue of writers. Without a pause, the others would never get the lock.
+            time.sleep(min(time.monotonic() - started, _LONGEST_PAUSE))
+            with self._connection() as connection:
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     def owe_scrub(self, transaction: sqlite3.Connection) -> None:
-        """Note that this transaction deletes text, so that a crash cannot lose the debt."""
+        """Count a deletion of text. It is counted in its own transaction, to survive a crash."""
         transaction.execute("UPDATE upkeep SET deletions = deletions + 1")
 
-    def scrub(self, timeout: float | None = None) -> None:
-        """Clear deleted text out of the file and its journal, if any is owed.
+    def clear_deleted(self, deletions: int) -> None:
+        """Clear the text of the first `deletions` deletions out of the file, but not its journal.
 
-        `secure_delete` is not enough, and a checkpoint that meets a reader fails without raising.
+        `secure_delete` misses the copies that SQLite leaves when it moves rows between pages. So
+        this rewrites the whole file, which suits a small one such as the outbox.
         """
         with self.read() as connection:
-            owed, vacuumed, done = connection.execute("SELECT * FROM upkeep").fetchone()
+            (vacuumed,) = connection.execute("SELECT vacuumed FROM upkeep").fetchone()
+        if deletions > vacuumed:
+            self.rewrite()
+            with self.write() as connection:
+                connection.execute("UPDATE upkeep SET vacuumed = max(vacuumed, ?)", (deletions,))
+
+    def rewrite(self) -> None:
+        with fork_guard, self._writing, self._connection() as connection:
+            connection.execute("VACUUM")
+
+    def scrub(self, timeout: float | None = None) -> None:
+        """Clear deleted text out of the file and its journal, if there is any."""
+        with self.read() as connection:
+            owed, done = connection.execute("SELECT deletions, scrubbed FROM upkeep").fetchone()
+        self.clear_deleted(owed)
         if owed <= done:
             return
-        if owed > vacuumed:  # not again for each blocked checkpoint, or the journal would swell
-            with fork_guard, self._writing, self._connection() as connection:
-                connection.execute("VACUUM")
-                connection.execute("UPDATE upkeep SET vacuumed = max(vacuumed, ?)", (owed,))
+        # A checkpoint that meets a reader fails without raising, so its result is checked.
         deadline = time.monotonic() + (_SCRUB_SECONDS if timeout is None else timeout)
         while not self._truncate_journal():
             if time.monotonic() > deadline:
@@ -127,12 +161,7 @@ class SqliteFile(ForkAware):
 
     def _truncate_journal(self) -> bool:
         with self._connection() as connection:
-            # The checkpoint holds up writers while it waits, so it waits only briefly each time.
-            connection.execute("PRAGMA busy_timeout = 200")
-            try:
-                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            finally:
-                connection.execute(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
+            return _checkpoint(connection)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -141,6 +170,9 @@ class SqliteFile(ForkAware):
                 connection = self._borrow()
                 try:
                     yield connection
+                except sqlite3.OperationalError as error:
+                    _free_the_disk(connection, error)
+                    raise
                 finally:
                     connection.rollback()
                     if len(self._idle) < _IDLE_CONNECTIONS:
@@ -159,6 +191,8 @@ class SqliteFile(ForkAware):
             )
         try:
             connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA secure_delete = ON")
+            connection.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
         except sqlite3.DatabaseError:
             connection.close()
             raise
@@ -202,11 +236,30 @@ class SqliteFile(ForkAware):
         connection.execute("BEGIN IMMEDIATE")
         version = self._version(connection)  # another process may have got there first
         for migration in ([] if version else [_UPKEEP]) + [*self._migrations[version:]]:
-            for statement in migration:
-                connection.execute(statement)
+            for step in migration:
+                connection.execute(step) if isinstance(step, str) else step(connection)
         connection.execute(f"PRAGMA application_id = {self._application_id}")
         connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
         connection.commit()
+
+
+def _free_the_disk(connection: sqlite3.Connection, error: sqlite3.OperationalError) -> None:
+    """After a write that found the disk full, give back the space that it took in the journal."""
+    if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        with suppress(sqlite3.DatabaseError):
+            connection.rollback()
+            _checkpoint(connection)
+
+
+def _checkpoint(connection: sqlite3.Connection) -> bool:
+    """Empty the journal into the file and cut it to nothing. False if a reader is in the way."""
+    (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
+    # The checkpoint holds up writers while it waits, so it waits only briefly each time.
+    connection.execute("PRAGMA busy_timeout = 200")
+    try:
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {patience}")
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:

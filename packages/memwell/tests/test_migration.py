@@ -1,0 +1,77 @@
+"""Stores of format version 1. tests-matrix/test_formats.py opens samples that it really wrote."""
+
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import psycopg
+import pytest
+from engine_helpers import bytes_in, open_memory, python, texts
+
+from integrations_common._policy.shared_state import close_all
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Scope
+from memwell.connect import database
+from memwell.recall.index.terms import keywords
+from memwell.store import postgres, sqlite
+from memwell.store.migrations import migrations
+
+OWNER = seed("u1", None)
+SAID = [f"Zquilbert {number} " + "so " * (number % 7 * 90) for number in range(300)]
+INSERT = (
+    "INSERT INTO entries VALUES "
+    "(?, ?, 1, ?, 0, 'turn', 'c1', ?, ?, 'tool', NULL, 0, 0, 'print', NULL, ?, NULL, NULL, ?)"
+)
+
+
+def fill_version_1(url, monkeypatch):
+    with monkeypatch.context() as patch:
+        for module in (sqlite, postgres):
+            patch.setattr(module, "migrations", lambda blob: migrations(blob)[:1])
+        db = database(url)
+        with db.write() as tx:
+            user = (OWNER, Scope("u1").key, len(SAID))
+            tx.execute("INSERT INTO users VALUES (?, ?, 'epoch', ?, 0, 0, 'model')", user)
+            rows = [
+                (OWNER, n + 1, seed(OWNER, "c1", str(n)), n, str(n), keywords(text), text)
+                for n, text in enumerate(SAID)
+            ]
+            tx.executemany(INSERT, rows)
+        db.close()
+    close_all()
+
+
+def test_a_migration_that_is_killed_half_way_is_done_again(url, monkeypatch):
+    fill_version_1(url, monkeypatch)
+    code = """
+        from memwell.store import migrations
+        class Fatal(tuple):
+            def __iter__(self):
+                os.kill(os.getpid(), 9)
+        migrations._INDEXES = Fatal()
+        Memory('u1', url)
+    """
+    assert subprocess.run(python(code, url)).returncode == -signal.SIGKILL
+    assert texts(open_memory(url).history("c1")) == SAID
+
+
+def test_no_copy_that_version_1_left_survives_an_erase(sqlite_url, tmp_path, monkeypatch):
+    fill_version_1(sqlite_url, monkeypatch)
+    with closing(sqlite3.connect(tmp_path / "memory.db", isolation_level=None)) as connection:
+        connection.execute("PRAGMA secure_delete = OFF")  # the default of most builds
+        connection.execute("UPDATE entries SET vectors = zeroblob(600)")
+        connection.execute(
+            "CREATE TABLE moved AS SELECT a.* FROM entries a, (VALUES (1), (2), (3))"
+        )
+        connection.execute("DROP TABLE moved")
+    assert bytes_in(tmp_path).count(b"zquilbert") > 2 * len(SAID)
+    open_memory(sqlite_url).erase()
+    assert b"zquilbert" not in bytes_in(tmp_path)
+
+
+def test_a_process_of_version_1_cannot_write_turns_that_would_not_show(postgres_url):
+    open_memory(postgres_url)
+    refused = pytest.raises(psycopg.IntegrityError, match="upgrade_memwell")
+    with psycopg.connect(postgres_url) as connection, refused:
+        connection.execute(INSERT.replace("?", "%s"), (OWNER, 1, "id", 0, "t", b"", "Hello"))
