@@ -1,6 +1,7 @@
 """Long-term memory for agents. These are the same objects as in `integrations_common`."""
 
 from integrations_common import (
+    Admin,
     Backend,
     BackendError,
     BackendUnavailable,
@@ -21,9 +22,12 @@ from integrations_common import (
     Scene,
     Turn,
     Unsupported,
+    UserPage,
+    UserSummary,
 )
 
 __all__ = [
+    "Admin",
     "Backend",
     "BackendError",
     "BackendUnavailable",
@@ -44,4 +48,6 @@ __all__ = [
     "Scene",
     "Turn",
     "Unsupported",
+    "UserPage",
+    "UserSummary",
 ]

@@ -173,7 +173,7 @@ REFUSED = {
     "breaks or loops": lines({"current_node": "a", "mapping": {"a": {"parent": "a"}}}),
     "nests too deeply": "[" * 200_000,
     "holds no message": "\n",
-    "Upgrade memwell": lines(HEADER | {"version": 2}),
+    "Upgrade memwell": lines(HEADER | {"version": 3}),
     "cut short: it has 0 of 3": lines(HEADER | {"entries": 3}),
     "line 2: a second export": lines(HEADER, HEADER),
 }

@@ -1,5 +1,6 @@
 """One memory API for any agent framework and any backend."""
 
+from integrations_common.admin import Admin
 from integrations_common.backends.registry import connect
 from integrations_common.backends.synap.error import SynapIntegrationError
 from integrations_common.backends.synap.listening import set_auto_listen
@@ -25,10 +26,13 @@ from integrations_common.contract.types import (
     Persona,
     Scene,
     Turn,
+    UserPage,
+    UserSummary,
 )
 from integrations_common.memory import Memory
 
 __all__ = [
+    "Admin",
     "Backend",
     "BackendError",
     "BackendUnavailable",
@@ -50,6 +54,8 @@ __all__ = [
     "SynapIntegrationError",
     "Turn",
     "Unsupported",
+    "UserPage",
+    "UserSummary",
     "connect",
     "set_auto_listen",
 ]

@@ -18,6 +18,7 @@ from integrations_common.contract import limits
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.defaults import CONTEXT_HITS, CONTEXT_TOKENS, RECALL_SECONDS
 from integrations_common.contract.errors import ConfigurationError, InvalidInput
+from integrations_common.contract.filters import Filter, When, Where, moment
 from integrations_common.contract.types import (
     Batch,
     Compaction,
@@ -47,6 +48,10 @@ class Memory:
         user_id: Whose memory it is.
         backend: A URL or a `Backend`. By default `MEMWELL_URL`, else a file in the data folder.
         tenant_id: With `user_id`, part of the boundary: two tenants' `alice` are two people.
+        namespace: A part of the user's memory, such as a project. Writes go into it, and reads
+            see it and what has no namespace. With none given, reads see everything.
+        shared: Other users of the same tenant, such as a handbook, whose memory `recall`,
+            `search` and `context` also read. Nothing is written to it or deleted from it.
         on_error: Whether a turn that could not be written is logged (`fallback`) or raised.
         facts_only: Keep the facts in the user's turns, and never the turns.
         redact: Mask keys, tokens, passwords and card numbers before they are stored or sent.
@@ -55,6 +60,7 @@ class Memory:
 
     Raises:
         ConfigurationError: An argument, the URL or the file behind it is wrong.
+        Unsupported: The backend cannot honour `namespace` or `shared`.
     """
 
     def __init__(
@@ -63,6 +69,8 @@ class Memory:
         backend: str | Backend | None = None,
         *,
         tenant_id: str | None = None,
+        namespace: str | None = None,
+        shared: Iterable[str] = (),
         on_error: OnError = "fallback",
         facts_only: bool = False,
         redact: bool = True,
@@ -72,14 +80,16 @@ class Memory:
         limits.check_id("user_id", user_id, ConfigurationError)
         if tenant_id is not None:
             limits.check_id("tenant_id", tenant_id, ConfigurationError)
-        self.scope = Scope(user_id, tenant_id)
+        self.scope = Scope(user_id, tenant_id, namespace)
+        self.shared = tuple(other for other in _shared_ids(shared) if other != user_id)
         self.on_error = on_error
         self.facts_only = facts_only
         self.redact = redact
         self.recall_timeout = recall_timeout
         self.backend = connect(backend)
         self.backend.admit(self.scope)
-        check_options(self.backend, on_error, facts_only, redact, recall_timeout, outbox)
+        options = (on_error, facts_only, redact, recall_timeout, outbox, namespace, self.shared)
+        check_options(self.backend, *options)
         self.outbox = Path(outbox).absolute() if outbox else self.backend.outbox_file()
         self._access = Access(self)
 
@@ -93,7 +103,9 @@ class Memory:
             BackendError: Only under `on_error="raise"`: the turns were not written.
         """
         given = validation.listed(turns, Turn)
-        batch = Batch(conversation_id, given, datetime.now(UTC), self.facts_only)
+        batch = Batch(
+            conversation_id, given, datetime.now(UTC), self.facts_only, self.scope.namespace
+        )
         batch = validation.admit_batch(batch, self.redact)
         try:
             return self._access.write(batch) if batch.turns else 0
@@ -123,19 +135,42 @@ class Memory:
                 sender.raise_refusal(self.scope)
         self.backend.flush(self.scope, None if timeout is None else seconds_until(deadline))
 
-    def search(self, query: str, limit: int = 10, *, now: datetime | None = None) -> list[Hit]:
+    def search(
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        where: Where | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        now: datetime | None = None,
+    ) -> list[Hit]:
         """Like `recall`, but a failure raises, so that it can be told from finding nothing."""
-        asked = validation.admit_query(Query(query, limit, now=now), self.redact)
+        wanted = self._filter(where, since, until)
+        asked = Query(query, limit, now=now, filter=wanted, shared=self.shared)
+        asked = validation.admit_query(asked, self.redact)
         if not asked.text or not limit:
             return []
         return self._access.read(partial(self.backend.recall, self.scope, asked))
 
-    def recall(self, query: str, limit: int = 10, *, now: datetime | None = None) -> list[Hit]:
+    def recall(
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        where: Where | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        now: datetime | None = None,
+    ) -> list[Hit]:
         """Return what bears on the query, best first. A failure is logged, and gives `[]`.
 
         `now` is when the question is asked, which "yesterday" counts from. By default, the clock.
+        `where` matches metadata, as in `{"product": "billing", "tier": {"gte": 2}}`, and `since`
+        and `until` bound the date. They apply before ranking, so they never hide a match.
         """
-        search = partial(self.search, query, limit, now=now)
+        self._filter(where, since, until)  # here, since a backend that cannot filter must raise
+        search = partial(self.search, query, limit, where=where, since=since, until=until, now=now)
         return self._access.read_or_default(search, list[Hit]())
 
     def context(
@@ -146,20 +181,37 @@ class Memory:
         limit: int = CONTEXT_HITS,
         conversation_id: str | None = None,
         exclude: Iterable[Turn] = (),
+        where: Where | None = None,
+        since: When | None = None,
+        until: When | None = None,
         now: datetime | None = None,
     ) -> str:
         """Return one escaped, dated block of at most `budget` tokens, or `""`.
 
         `exclude` is what the model already sees of `conversation_id`, the turn that it is
-        answering included. A failure is logged, and gives `""`.
+        answering included. `where`, `since` and `until` are as for `recall`, and narrow the persona
+        too. A failure is logged, and gives `""`.
         """
         limits.check_count("budget", budget)
-        found = self._access.recollect(query, limit, conversation_id, exclude, now)
+        wanted = self._filter(where, since, until)
+        found = self._access.recollect(query, limit, conversation_id, exclude, now, wanted)
         return compose(found, query, budget, now)
 
-    def facts(self, *, include_superseded: bool = False) -> list[Fact]:
-        """Return the facts that hold now, oldest first."""
-        return self._access.backend_after_delivery("facts").facts(self.scope, include_superseded)
+    def facts(
+        self,
+        *,
+        include_superseded: bool = False,
+        where: Where | None = None,
+        since: When | None = None,
+        until: When | None = None,
+    ) -> list[Fact]:
+        """Return the facts that hold now, oldest first. The filters are as for `recall`."""
+        wanted = self._filter(where, since, until)
+        backend = self._access.backend_after_delivery("facts")
+        if wanted is None:
+            return backend.facts(self.scope, include_superseded)
+        found = backend.matching_facts(self.scope, wanted)
+        return [fact for fact in found if include_superseded or fact.superseded_at is None]
 
     def history(self, conversation_id: str = "default") -> list[Turn]:
         """Return a conversation's turns in the order in which they were recorded."""
@@ -194,10 +246,12 @@ class Memory:
         source: Source | None = None,
         at: datetime | None = None,
         metadata: Mapping[str, Any] | None = None,
+        expires_at: When | None = None,
     ) -> Fact:
         """Store `text` as a fact: the user's own, or the finding of the agent named `speaker`.
 
-        If `speaker` names a person and no agent, pass `source="user"`.
+        If `speaker` names a person and no agent, pass `source="user"`. From `expires_at` on, the
+        fact is in no listing, hit or block.
         """
         relayed = source == "agent" if source else speaker not in (None, "user")
         at = at or datetime.now(UTC)
@@ -205,7 +259,9 @@ class Memory:
         note = validation.admit(note, self.redact)
         if not note.text.strip():
             raise InvalidInput("There is nothing to remember: the text is blank.")
-        return self.backend.remember(self.scope, note)
+        if expires_at is None:
+            return self.backend.remember(self.scope, note)
+        return self.backend.remember_until(self.scope, note, moment("expires_at", expires_at))
 
     def forget(self, id: str, conversation_id: str | None = None) -> bool:
         """Delete a fact or a turn with all that came of it, and say whether there was one.
@@ -222,15 +278,21 @@ class Memory:
             or purged
         )
 
+    def forget_conversation(self, conversation_id: str) -> bool:
+        """Delete a conversation's turns with all that came of them, and say whether it had any."""
+        limits.check_id("conversation_id", conversation_id)
+        backend = self._access.backend_after_delivery("forget_conversation")
+        return backend.forget_conversation(self.scope, conversation_id)
+
     def erase(self) -> None:
-        """Delete all that is kept or queued for this user."""
+        """Delete all that is kept or queued for this user, in every namespace."""
         if sender := self._access.sender_if_used():
             sender.purge(self.scope)
             sender.scrub()
         self.backend.erase(self.scope)
 
     def export(self) -> Iterator[Entry]:
-        """Yield all that is kept for this user, for `restore`."""
+        """Yield all that is kept for this user, in every namespace, for `restore`."""
         return self._access.backend_after_delivery("export").export(self.scope)
 
     def restore(self, entries: Iterable[Entry]) -> int:
@@ -248,6 +310,12 @@ class Memory:
 
         `memory.backend.close()` lets go of the files and connections themselves.
         """
+
+    def _filter(self, where: Where | None, since: When | None, until: When | None) -> Filter | None:
+        wanted = Filter.of(where, since, until)
+        if wanted and not self.backend.supports("filter"):
+            raise self.backend.cannot("filter by `where`, `since` or `until`")
+        return wanted
 
     def __enter__(self) -> Self:
         return self
@@ -277,6 +345,7 @@ class Memory:
     acompaction = threaded(compaction)
     aremember = threaded(remember)
     aforget = threaded(forget)
+    aforget_conversation = threaded(forget_conversation)
     aerase = threaded(erase)
     arestore = threaded(restore)
     aclose = threaded(close)
@@ -292,6 +361,8 @@ def check_options(
     redact: bool = True,
     recall_timeout: float = RECALL_SECONDS,
     outbox: Path | None = None,
+    namespace: str | None = None,
+    shared: Iterable[str] = (),
 ) -> None:
     """Check `Memory`'s options, which an adapter must do before it has a user."""
     if on_error not in get_args(OnError):
@@ -304,3 +375,18 @@ def check_options(
         raise ConfigurationError(f"{backend.name} cannot keep facts without their turns.")
     if outbox and Path(outbox).is_dir():
         raise ConfigurationError(f"outbox names a file; {outbox} is a folder.")
+    if namespace is not None:
+        limits.check_id("namespace", namespace, ConfigurationError)
+        if not backend.supports("namespace"):
+            raise backend.cannot("keep namespaces apart")
+    if _shared_ids(shared) and not backend.supports("shared"):
+        raise backend.cannot("read shared memories")
+
+
+def _shared_ids(shared: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(shared, str) or not isinstance(shared, Iterable):
+        raise ConfigurationError(f"shared is a list of user ids; got {shared!r}.")
+    ids = {limits.check_id("A shared user's id", id, ConfigurationError): None for id in shared}
+    if len(ids) > limits.SHARED_MEMORIES:
+        raise ConfigurationError(f"shared names at most {limits.SHARED_MEMORIES} users.")
+    return tuple(ids)

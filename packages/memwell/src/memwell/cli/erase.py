@@ -24,6 +24,6 @@ def command(yes: bool, target: Target, as_json: bool) -> None:
     with progress.bar("Erasing"):
         memory.erase()
     if as_json:
-        print_json({"erased": memory.scope})
+        print_json({"erased": {"user_id": target.user_id, "tenant_id": target.tenant}})
     else:
         say(f"Nothing was stored for {target.who}." if empty else f"Erased {target.who}.")

@@ -14,7 +14,7 @@ from memwell.importers.chat import Name, Shape
 from memwell.importers.document import Node
 
 FORMAT = "memwell-export"
-VERSION = 1
+VERSION = 2
 
 # JSON allows these unescaped, but terminals obey them or tools split lines at them.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -37,7 +37,8 @@ class _Header(Shape):
 
 
 def lines(backup: Backup) -> Iterator[bytes]:
-    header = {"format": FORMAT, "version": VERSION, **asdict(backup.scope)}
+    who = {"user_id": backup.scope.user_id, "tenant_id": backup.scope.tenant_id}
+    header = {"format": FORMAT, "version": VERSION, **who}
     yield _line(header | {"entries": len(backup.entries)})
     yield from (_line(asdict(entry)) for entry in backup.entries)
 
@@ -54,14 +55,17 @@ def read(first: Node, rest: Sequence[Node]) -> Backup:
         )
     header = first.parse(TypeAdapter(_Header))
     shape = TypeAdapter(Entry)
-    entries: dict[tuple[str | None, str | None], Entry] = {}
+    entries: dict[tuple[str | None, ...], Entry] = {}
     for node in rest:
         if is_header(node):
             raise node.bad("a second export starts here. Give each its own file.")
         entry = node.parse(shape)
         with node.blamed():
             admit_entry(entry, redacting=False, facts_only=False)
-        if entries.setdefault((entry.conversation_id, entry.turn.id), entry) != entry:
+        if (
+            entries.setdefault((entry.namespace, entry.conversation_id, entry.turn.id), entry)
+            != entry
+        ):
             raise node.bad(f"an earlier entry of this conversation has the id {entry.turn.id!r}.")
     if len(rest) < (header.entries or 0):
         raise first.bad(

@@ -58,7 +58,7 @@ def admit_batch(batch: Batch, redacting: bool) -> Batch:
     limits.check_id("conversation_id", batch.conversation_id)
     admitted = (admit(turn, redacting) for turn in batch.turns)
     kept = (t for t in admitted if t.text.strip() and (t.role == "user" or not batch.facts_only))
-    return Batch(batch.conversation_id, tuple(kept), batch.received, batch.facts_only)
+    return replace(batch, turns=tuple(kept))
 
 
 def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
@@ -71,6 +71,8 @@ def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
         raise InvalidInput("An exported entry has an id and a time; this one lacks one.")
     if entry.kind != "note" or entry.conversation_id is not None:
         limits.check_id("conversation_id", entry.conversation_id)
+    if entry.namespace is not None:
+        limits.check_id("An entry's namespace", entry.namespace)
     if entry.fingerprint is not None:
         limits.check_id("An entry's fingerprint", entry.fingerprint)
     end = 0

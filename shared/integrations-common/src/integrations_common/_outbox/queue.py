@@ -261,4 +261,6 @@ def _load(stored: str) -> Batch:
     fields = json.loads(stored)
     turns = tuple(Turn(**turn) for turn in fields["turns"])
     received = datetime.fromisoformat(fields["received"])
-    return Batch(fields["conversation_id"], turns, received, fields["facts_only"])
+    return Batch(
+        fields["conversation_id"], turns, received, fields["facts_only"], fields.get("namespace")
+    )

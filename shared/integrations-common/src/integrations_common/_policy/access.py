@@ -13,6 +13,7 @@ from integrations_common._policy.shared_state import BackendState
 from integrations_common._runtime.breaker import CircuitOpen
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import BackendUnavailable, InvalidInput
+from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import (
     Batch,
     Hit,
@@ -34,6 +35,7 @@ class Settings(Protocol):
 
     backend: Backend
     scope: Scope
+    shared: tuple[str, ...]
     on_error: OnError
     facts_only: bool
     redact: bool
@@ -57,11 +59,12 @@ class Access:
         conversation_id: str | None,
         exclude: Iterable[Turn],
         now: datetime | None = None,
+        filter: Filter | None = None,
     ) -> Recollection:
         """Return the whole persona, and the hits that the model does not already see."""
         seen = validation.listed(exclude, Turn)
         ids = frozenset(turn.id for turn in seen if turn.id) if conversation_id else frozenset()
-        asked = Query(query, limit, conversation_id, ids, now)
+        asked = Query(query, limit, conversation_id, ids, now, filter, self._settings.shared)
         asked = validation.admit_query(asked, self._settings.redact)
         if joined := with_earlier_turns(asked.text, reversed(seen)):
             asked = validation.admit_query(replace(asked, text=joined), self._settings.redact)
@@ -139,9 +142,8 @@ def _unseen(found: Recollection, query: Query, seen: tuple[Turn, ...]) -> Recoll
     earlier = "\n".join(turn.text for turn in seen[:-1] if turn.id is None)
 
     def is_new(memory: Hit) -> bool:
-        here = memory.conversation_id == query.conversation_id and (
-            memory.turn_id in query.exclude or memory.text.strip("…") in earlier
-        )
+        own = memory.shared is None and memory.conversation_id == query.conversation_id
+        here = own and (memory.turn_id in query.exclude or memory.text.strip("…") in earlier)
         return not here and memory.text not in texts
 
     # The persona stays whole, so that its bytes are the same in every prompt.

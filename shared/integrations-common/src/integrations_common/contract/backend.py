@@ -1,11 +1,13 @@
 """The contract between `Memory` and whatever keeps the memories."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from integrations_common.contract.defaults import data_folder
 from integrations_common.contract.errors import Unsupported
+from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import (
     Batch,
     Compaction,
@@ -19,6 +21,7 @@ from integrations_common.contract.types import (
     Scene,
     Scope,
     Turn,
+    UserPage,
 )
 
 
@@ -49,6 +52,13 @@ class Backend(Protocol):
     keeps_facts_only: bool = False
     """It honours `Batch.facts_only`."""
 
+    honours: frozenset[str] = frozenset()
+    """Which of "namespace", "shared" and "filter" it honours. `Memory` refuses the others.
+
+    With "namespace", a read gives only what is in `Scope.namespace` or in none, and a note goes
+    into it. `erase`, `export` and `restore` still cover the whole user.
+    """
+
     def admit(self, scope: Scope) -> None:
         """Raise `ConfigurationError` if this user cannot be served. It must be quick."""
         return
@@ -72,6 +82,10 @@ class Backend(Protocol):
     def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
         raise self.cannot("list facts")
 
+    def matching_facts(self, scope: Scope, filter: Filter) -> list[Fact]:
+        """Return the facts, whether or not they hold, as their matching mentions state them."""
+        raise self.cannot("filter facts")
+
     def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
         raise self.cannot("read a conversation back")
 
@@ -92,9 +106,17 @@ class Backend(Protocol):
         """Store the note's whole text as a fact. It has an id and a time."""
         raise self.cannot("store a fact")
 
+    def remember_until(self, scope: Scope, note: Turn, expires_at: datetime) -> Fact:
+        """Like `remember`, for a note that no read gives from `expires_at` on."""
+        raise self.cannot("store a fact that expires")
+
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         """Delete a fact or a turn with all that came of it, and say whether there was one."""
         raise self.cannot("delete a memory")
+
+    def forget_conversation(self, scope: Scope, conversation_id: str) -> bool:
+        """Delete its turns with all that came of them, and say whether there were any."""
+        raise self.cannot("delete a conversation")
 
     def erase(self, scope: Scope) -> None:
         raise self.cannot("erase a user")
@@ -105,6 +127,20 @@ class Backend(Protocol):
     def restore(self, scope: Scope, entries: Sequence[Entry]) -> int:
         """Store exported entries as they were, and return how many were new."""
         raise self.cannot("restore an export")
+
+    def users(
+        self, tenant_id: str | None, user_id: str | None, after: str | None, limit: int
+    ) -> UserPage:
+        """Return a page of the users with these ids. An id of None matches any."""
+        raise self.cannot("list users")
+
+    def erase_tenant(self, tenant_id: str) -> int:
+        """Erase each of the tenant's users, and return their number."""
+        raise self.cannot("erase a tenant")
+
+    def expire(self, before: datetime, tenant_id: str | None) -> int:
+        """Delete older turns and notes, but not pinned facts, and return their number."""
+        raise self.cannot("expire old memories")
 
     def waiting(self) -> list[Scope]:
         """Return the users whose background work is not done."""
@@ -126,8 +162,9 @@ class Backend(Protocol):
         return
 
     def supports(self, call: str) -> bool:
-        """Say whether this backend has the optional call of that name."""
-        return getattr(type(self), call, None) is not getattr(Backend, call, None)
+        """Say whether this backend has the optional call, or honours the option, of that name."""
+        overridden = getattr(type(self), call, None) is not getattr(Backend, call, None)
+        return overridden or call in self.honours
 
     def cannot(self, action: str) -> Unsupported:
         return Unsupported(f"{self.name} cannot {action}.")

@@ -10,6 +10,7 @@ METADATA_BYTES = 64 * 1024
 METADATA_LEVELS = 100  # deeper could be stored, but never sent over HTTP
 ID_CHARACTERS = 512
 QUERY_CHARACTERS = 2000
+SHARED_MEMORIES = 16
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 """What UTF-8 or Postgres cannot hold: NUL, and half of a surrogate pair."""

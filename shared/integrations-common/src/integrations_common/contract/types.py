@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
 from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.filters import Filter
 
 Role = Literal["user", "assistant", "tool", "system"]
 Source = Literal["user", "agent", "assistant"]
@@ -19,14 +20,19 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Whose memory it is. Both parts are matched exactly."""
+    """Whose memory it is. Both ids are matched exactly.
+
+    `namespace` is the part of that memory in which a call works. It is no part of who the user is,
+    so `key` and `==` leave it out: a cache of what was read must add it to its own key.
+    """
 
     user_id: str
     tenant_id: str | None = None
+    namespace: str | None = field(default=None, compare=False)
 
     @property
     def key(self) -> str:
-        """One string that no other scope shares."""
+        """One string that no other user shares."""
         return json.dumps([self.user_id, self.tenant_id])
 
     @classmethod
@@ -71,13 +77,15 @@ def _in_utc(at: datetime | str) -> datetime:
 class Batch:
     """Turns of one conversation, as one `record` call gave them.
 
-    `received` dates the turns that have no `at`, however late the batch is delivered.
+    `received` dates the turns that have no `at`, however late the batch is delivered. The turns
+    go into the batch's `namespace`, whatever the namespace of the scope that delivers it.
     """
 
     conversation_id: str
     turns: tuple[Turn, ...]
     received: datetime
     facts_only: bool = False
+    namespace: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +109,10 @@ class Fact:
     superseded_at: datetime | None = None
     superseded_by: str | None = None
     refers_to: str | None = None
+    namespace: str | None = None
+    expires_at: datetime | None = None
+    shared: str | None = None
+    """The id of the other user whose memory it is in, if it was read through `shared`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +144,9 @@ class Hit:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     outdated: tuple[Outdated, ...] = ()
     place: int | None = None
+    namespace: str | None = None
+    shared: str | None = None
+    """The id of the other user whose memory it is in, if it was read through `shared`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +168,8 @@ class Link:
 class Query:
     """A recall, as a backend gets it. `exclude` holds ids of turns in `conversation_id`.
 
-    `now` is when the question is asked. None stands for the clock.
+    `now` is when the question is asked. None stands for the clock. `shared` holds the ids of other
+    users of the same tenant, whose whole memory is searched too.
     """
 
     text: str
@@ -161,6 +177,8 @@ class Query:
     conversation_id: str | None = None
     exclude: frozenset[str] = frozenset()
     now: datetime | None = None
+    filter: Filter | None = None
+    shared: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,6 +217,7 @@ class TurnRef:
 
     conversation_id: str
     turn_id: str
+    namespace: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +238,27 @@ class Conversation:
     turns: int
     start: datetime
     end: datetime
+    namespace: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class UserSummary:
+    """One user, as `Admin.users` lists them. `last_active` is the time of their last write."""
+
+    user_id: str
+    tenant_id: str | None
+    conversations: int
+    turns: int
+    facts: int
+    last_active: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class UserPage:
+    """`next` continues the listing, and is None on the last page."""
+
+    users: tuple[UserSummary, ...] = ()
+    next: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,3 +308,9 @@ class Entry:
     turn: Turn
     fingerprint: str | None = None
     mentions: tuple[Mention, ...] | None = None
+    namespace: str | None = None
+    expires_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        if self.expires_at is not None:
+            object.__setattr__(self, "expires_at", _in_utc(self.expires_at))
