@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from integrations_common._runtime.threads import threaded
+from integrations_common._runtime.twins import threaded
 from integrations_common.backends.registry import connect
 from integrations_common.contract import limits
 from integrations_common.contract.backend import Backend

@@ -7,19 +7,16 @@ from integrations_common._input import validation
 from integrations_common._input.redaction import redact
 from integrations_common._input.validation import admit_entry, storable
 from integrations_common._outbox.queue import backlogs
-from integrations_common._runtime import faults
+from integrations_common._runtime import deadlines, faults
+from integrations_common._runtime.backoff import Backoff
 from integrations_common._runtime.breaker import Breaker, CircuitOpen
+from integrations_common._runtime.deadlines import seconds_until
 from integrations_common._runtime.faults import OnceLog, describe
 from integrations_common._runtime.fork import ForkAware, exiting, fork_guard
 from integrations_common._runtime.singletons import shared
 from integrations_common._runtime.sqlite import Migration, SqliteFile
-from integrations_common._runtime.threads import (
-    Background,
-    Pool,
-    seconds_until,
-    start_daemon,
-    threaded,
-)
+from integrations_common._runtime.threads import Background, Pool, start_daemon
+from integrations_common._runtime.twins import threaded
 
 if TYPE_CHECKING:
     from integrations_common._runtime.http import REQUEST_SECONDS, JsonService
@@ -27,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "REQUEST_SECONDS",
     "Background",
+    "Backoff",
     "Breaker",
     "CircuitOpen",
     "ForkAware",
@@ -37,6 +35,7 @@ __all__ = [
     "SqliteFile",
     "admit_entry",
     "backlogs",
+    "deadlines",
     "describe",
     "exiting",
     "faults",

@@ -2,7 +2,6 @@
 
 import itertools
 import secrets
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import partial
@@ -11,8 +10,9 @@ from typing import Any, Self, get_args
 
 from integrations_common._input import validation
 from integrations_common._policy.access import Access
+from integrations_common._runtime.deadlines import after, seconds_until
 from integrations_common._runtime.faults import report
-from integrations_common._runtime.threads import seconds_until, threaded
+from integrations_common._runtime.twins import threaded
 from integrations_common.backends.registry import connect
 from integrations_common.contract import limits
 from integrations_common.contract.backend import Backend
@@ -125,14 +125,8 @@ class Memory:
         """
         if not isinstance(timeout, int | float | None):
             raise InvalidInput(f"timeout is a number of seconds; got {timeout!r}.")
-        deadline = time.monotonic() + (timeout or 0)
-        if sender := self._access.sender_if_used():
-            if retry_refused:
-                sender.requeue(self.scope)
-            sender.deliver(self.scope, timeout, patient=True)
-            sender.scrub()
-            if self.on_error == "raise":
-                sender.raise_refusal(self.scope)
+        deadline = after(timeout or 0)
+        self._access.flush_outbox(timeout, retry_refused=retry_refused)
         self.backend.flush(self.scope, None if timeout is None else seconds_until(deadline))
 
     def search(
@@ -270,8 +264,7 @@ class Memory:
         conversations use it. The text leaves the file's bytes by the next `flush`.
         """
         limits.check_id("id", id)
-        sender = self._access.sender_if_used() if self.backend.supports("forget") else None
-        purged = bool(sender and sender.purge_turn(self.scope, id, conversation_id))
+        purged = self.backend.supports("forget") and self._access.purge_turn(id, conversation_id)
         # A queued restatement is delivered first, or it would bring the fact back.
         return (
             self._access.backend_after_delivery("forget").forget(self.scope, id, conversation_id)
@@ -286,9 +279,7 @@ class Memory:
 
     def erase(self) -> None:
         """Delete all that is kept or queued for this user, in every namespace."""
-        if sender := self._access.sender_if_used():
-            sender.purge(self.scope)
-            sender.scrub()
+        self._access.purge()
         self.backend.erase(self.scope)
 
     def export(self) -> Iterator[Entry]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from integrations_common._input.redaction import redact, redact_value
+from integrations_common._input.redaction import MASK, redact, redact_value
 from integrations_common.contract import limits
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.types import Batch, Entry, Query, Turn
@@ -14,6 +14,9 @@ from integrations_common.prompt.block import strip_blocks
 from integrations_common.prompt.excerpts import ends
 
 T = TypeVar("T")
+
+_TEXT_JSON_BYTES = limits.REQUEST_BYTES - 2**20  # the rest is for the turn's other fields
+_LONGEST_ESCAPE = 12  # an emoji, as two \\u escapes
 
 
 def listed(given: Iterable[T] | T, kind: type[T]) -> tuple[T, ...]:
@@ -34,20 +37,25 @@ def storable(text: str) -> str:
     return rejoined.replace("\x00", " ")
 
 
-def admit(turn: Turn, redacting: bool) -> Turn:
+def admit(turn: Turn, redacting: bool, *, exported: bool = False) -> Turn:
     """Return the turn as it may be stored.
+
+    The result passes these checks again, so what a client acknowledged, a server does not refuse.
 
     Raises:
         InvalidInput: It is past a limit, or its metadata is not JSON.
     """
-    limits.check_size("A turn's text", turn.text, limits.TURN_BYTES)
+    text = _fitted("A turn's text", storable(turn.text), limits.TURN_BYTES)
     if turn.id is not None:
         limits.check_id("A turn's id", turn.id)
     if turn.speaker is not None:
         limits.check_id("A turn's speaker", turn.speaker)
-    text = strip_blocks(storable(turn.text))
-    if redacting:
-        text = redact(text)
+    text = strip_blocks(text)
+    if redacting and (masked := redact(text)) != text:
+        text = _fitted("A turn's text", masked, limits.TURN_BYTES)
+    if not exported and len(text) * _LONGEST_ESCAPE > _TEXT_JSON_BYTES:
+        name = "A turn's text, with its control characters escaped as in JSON,"
+        limits.check_size(name, json.dumps(text), _TEXT_JSON_BYTES)
     if text is turn.text and turn.metadata is None:
         return turn
     return replace(turn, text=text, metadata=_admit_metadata(turn.metadata, redacting))
@@ -66,7 +74,7 @@ def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
     listed([entry], Entry)
     if facts_only and entry.kind == "turn":
         raise InvalidInput("This export holds whole turns, and this memory keeps only facts.")
-    turn = admit(entry.turn, redacting)
+    turn = admit(entry.turn, redacting, exported=True)
     if turn.id is None or turn.at is None:
         raise InvalidInput("An exported entry has an id and a time; this one lacks one.")
     if entry.kind != "note" or entry.conversation_id is not None:
@@ -116,7 +124,23 @@ def _admit_metadata(metadata: Mapping[str, Any] | None, redacting: bool) -> dict
         text = json.dumps(dict(metadata), ensure_ascii=False, allow_nan=False, default=str)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"A turn's metadata must be JSON: {error}") from None
-    limits.check_size("A turn's metadata", text, limits.METADATA_BYTES)
-    copy: dict[str, Any] = json.loads(storable(text))
+    name = "A turn's metadata"
+    copy: dict[str, Any] = json.loads(_fitted(name, storable(text), limits.METADATA_BYTES))
     limits.check_depth(copy)
-    return redact_value(copy) if redacting else copy
+    if redacting and (masked := redact_value(copy)) != copy:
+        text = json.dumps(masked, ensure_ascii=False)
+        copy = json.loads(_fitted(name, text, limits.METADATA_BYTES))
+    return copy
+
+
+def _fitted(name: str, text: str, limit: int) -> str:
+    """Refuse a text that is over `limit` bytes, unless only redaction's masks made it so.
+
+    A mask can be longer than the secret that it replaces. Then each mask is shortened to `*`.
+    """
+    try:
+        limits.check_size(name, text, limit)
+    except InvalidInput:
+        text = text.replace(MASK, "*")
+        limits.check_size(name, text, limit)
+    return text

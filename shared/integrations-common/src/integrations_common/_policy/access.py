@@ -1,56 +1,30 @@
-"""One user's reads and writes, under the rules for the outbox, deadlines and failures."""
+"""One user's reads, under the rules for the outbox, deadlines and failures."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from integrations_common._input import validation
-from integrations_common._outbox.sender import Sender
-from integrations_common._policy.shared_state import BackendState
+from integrations_common._policy.writing import Writing
 from integrations_common._runtime.breaker import CircuitOpen
 from integrations_common.contract.backend import Backend
-from integrations_common.contract.errors import BackendUnavailable, InvalidInput
+from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import (
-    Batch,
     Hit,
-    OnError,
     Query,
     Recollection,
-    Scope,
     Turn,
 )
 from integrations_common.prompt.follow_ups import with_earlier_turns
 
 T = TypeVar("T")
 
-_WRITE_SECONDS = 10.0
 
-
-class Settings(Protocol):
-    """The attributes of a `Memory` that these rules depend on."""
-
-    backend: Backend
-    scope: Scope
-    shared: tuple[str, ...]
-    on_error: OnError
-    facts_only: bool
-    redact: bool
-    recall_timeout: float
-    outbox: Path
-
-
-class Access:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._state = BackendState.of(settings.backend)
-        self._by_outbox = settings.facts_only or settings.backend.queued
-        # Opening the outbox also resumes what an earlier process left in it.
-        opener = self._state.sender if self._by_outbox else self._state.sender_if_used
-        self._sender: Sender | None = opener(settings.outbox)
+class Access(Writing):
+    """Adds the rules for reading to those for writing."""
 
     def recollect(
         self,
@@ -74,27 +48,9 @@ class Access:
 
     def attempt(self, read: Callable[[], T], default: T, timeout: float | None) -> T:
         seconds = self._settings.recall_timeout if timeout is None else timeout
-        return self.read_or_default(lambda: self._state.within(seconds, lambda _: read()), default)
-
-    def write(self, batch: Batch) -> int:
-        """Write straight to the backend where that is allowed and works, else to the outbox."""
-        if not self._by_outbox and not (
-            self._sender and self._sender.is_in_the_way(self._settings.scope)
-        ):
-            try:
-                return self._settings.backend.record(self._settings.scope, batch)
-            except BackendUnavailable as error:
-                if self._settings.on_error == "raise":
-                    raise
-                self._state.log.failed(
-                    f"Turns for {self._settings.backend.name} go to the outbox", error
-                )
-        sender = self._sender = self._state.sender(self._settings.outbox)
-        count = sender.send(self._settings.scope, batch)
-        if self._settings.on_error == "raise":
-            sender.deliver(self._settings.scope, _WRITE_SECONDS, patient=False)
-            sender.raise_refusal(self._settings.scope)
-        return count
+        return self.read_or_default(
+            lambda: self._state.read(self._settings.scope, seconds, lambda _: read()), default
+        )
 
     def read(self, call: Callable[[float], T]) -> T:
         """Run `call(deadline)` within the recall timeout."""
@@ -106,7 +62,7 @@ class Access:
                 )
             return call(deadline)
 
-        return self._state.within(self._settings.recall_timeout, caught_up)
+        return self._state.read(self._settings.scope, self._settings.recall_timeout, caught_up)
 
     def read_or_default(self, read: Callable[[], T], default: T) -> T:
         """Log a failure of `read`, and return `default` in its place."""
@@ -125,14 +81,12 @@ class Access:
         self._state.log.succeeded(what)
         return result
 
-    def sender_if_used(self) -> Sender | None:
-        self._sender = self._sender or self._state.sender_if_used(self._settings.outbox)
-        return self._sender
-
     def backend_after_delivery(self, call: str) -> Backend:
         """Return the backend once it has this user's queued turns, so that no listing is short."""
-        if self._settings.backend.supports(call) and (sender := self.sender_if_used()):
-            sender.deliver(self._settings.scope, None, patient=False)
+        if self._settings.backend.supports(call):
+            with self.outbox() as sender:
+                if sender:
+                    sender.deliver(self._settings.scope, None, patient=False)
         return self._settings.backend
 
 

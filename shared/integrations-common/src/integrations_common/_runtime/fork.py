@@ -1,7 +1,8 @@
 """Surviving a fork and an exit.
 
 Neither may happen in the middle of a transaction or of native code, so both wait until no thread
-is inside `fork_guard`.
+is inside `fork_guard`. They wait only for work in progress. A thread that is itself waiting, for a
+lock or a frozen server, does so outside the guard, or gives up when `holds_up_a_fork` says so.
 """
 
 import atexit
@@ -12,6 +13,7 @@ import weakref
 from collections.abc import Callable
 
 EXIT_DRAIN_SECONDS = 2.0
+_FORK_PATIENCE_SECONDS = 0.5
 
 exiting = threading.Event()
 """Set once background work should stop."""
@@ -48,6 +50,7 @@ class _Gate:
         self._changed = threading.Condition(threading.Lock())
         self._depth: dict[int, int] = {}
         self._closer: int | None = None
+        self._closed_at = 0.0
 
     def __enter__(self) -> None:
         me = threading.get_ident()
@@ -65,11 +68,17 @@ class _Gate:
                 if self._closer:
                     self._changed.notify_all()
 
+    def holds_up_a_fork(self) -> bool:
+        """Say whether a fork or an exit has waited too long for this thread to leave."""
+        me = threading.get_ident()
+        overdue = time.monotonic() > self._closed_at + _FORK_PATIENCE_SECONDS
+        return self._closer not in (None, me) and me in self._depth and overdue
+
     def close(self, timeout: float | None = None) -> None:
         me = threading.get_ident()
         with self._changed:
             self._changed.wait_for(lambda: self._closer is None)
-            self._closer = me
+            self._closed_at, self._closer = time.monotonic(), me
             self._changed.wait_for(lambda: self._depth.keys() <= {me}, timeout)
 
     def open(self) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from integrations_common._runtime.fork import ForkAware
+from integrations_common._runtime.proxies import transport_for
 from integrations_common.contract.errors import (
     BackendError,
     BackendUnavailable,
@@ -21,9 +22,6 @@ from integrations_common.contract.errors import (
 )
 
 REQUEST_SECONDS = 15.0
-
-# A proxy in the environment must not see the token and the memories meant for this machine.
-_DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,8 +134,9 @@ class JsonService(ForkAware):
         self, method: str, path: str, timeout: float, **request: Any
     ) -> Iterator[httpx.Response]:
         deadline = time.monotonic() + timeout
-        client = self._client = self._client or _Client(headers=self._headers, mounts=_DIRECT)
         url = _url(self._base_url, path)
+        client = self._client or _Client(headers=self._headers, transport=transport_for(url))
+        self._client = client
         try:
             with client.stream(method, url, timeout=max(timeout, 0.01), **request) as response:
                 if not response.is_success:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from integrations_common._runtime import deadlines
 from integrations_common._runtime.fork import ForkAware, fork_guard
 from integrations_common.contract.errors import (
     BackendUnavailable,
@@ -22,8 +23,10 @@ Migration = Sequence[str | Callable[[Any], None]]
 The version's number is its place in the list, from 1.
 """
 
-# Long enough for a writer to outwait another process's VACUUM of a large file.
+# Long enough for a process that is starting to outwait another's migration of a large file.
 _BUSY_SECONDS = 120.0
+_TRY_SECONDS = 0.1  # between two tries for the write lock, a fork can go ahead
+_LEAST_PATIENCE = 0.25
 _SCRUB_SECONDS = 30.0
 _LONGEST_PAUSE = 0.1
 _JOURNAL_BYTES = 16 * 2**20  # a journal that grew larger shrinks again once it is emptied
@@ -91,11 +94,25 @@ class SqliteFile(ForkAware):
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
-        """Give a transaction that is on the disk when the block ends."""
-        with fork_guard, self._writing, self._connection() as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
-            connection.commit()
+        """Give a transaction that is on the disk when the block ends.
+
+        Raises:
+            DeadlineExceeded: Another writer held the file until the call's deadline.
+        """
+        give_up_at = time.monotonic() + deadlines.patience(_LEAST_PATIENCE)
+        while True:
+            with fork_guard:
+                if self._writing.acquire(timeout=_TRY_SECONDS):
+                    try:
+                        with self._connection() as connection:
+                            if _begin_writing(connection):
+                                yield connection
+                                connection.commit()
+                                return
+                    finally:
+                        self._writing.release()
+            if time.monotonic() > give_up_at or fork_guard.holds_up_a_fork():
+                raise DeadlineExceeded(f"{self.path} stayed locked by another writer.")
 
     def in_steps(self, step: Callable[[sqlite3.Connection], bool]) -> None:
         """Run `step` in one transaction after another, until it returns False.
@@ -120,15 +137,10 @@ class SqliteFile(ForkAware):
     def clear_deleted(self, deletions: int) -> None:
         """Clear the text of the first `deletions` deletions out of the file, but not its journal.
 
-        `secure_delete` misses the copies that SQLite leaves when it moves rows between pages. So
-        this rewrites the whole file, which suits a small one such as the outbox.
+        `secure_delete` misses the copies that SQLite leaves when it moves rows between pages, so
+        each kind of file has its own way to avoid them.
         """
-        with self.read() as connection:
-            (vacuumed,) = connection.execute("SELECT vacuumed FROM upkeep").fetchone()
-        if deletions > vacuumed:
-            self.rewrite()
-            with self.write() as connection:
-                connection.execute("UPDATE upkeep SET vacuumed = max(vacuumed, ?)", (deletions,))
+        raise NotImplementedError
 
     def rewrite(self) -> None:
         with fork_guard, self._writing, self._connection() as connection:
@@ -191,6 +203,9 @@ class SqliteFile(ForkAware):
             )
         try:
             connection.execute("PRAGMA synchronous = FULL")
+            # On macOS a plain fsync leaves the data in the drive's cache. Others ignore these.
+            connection.execute("PRAGMA fullfsync = ON")
+            connection.execute("PRAGMA checkpoint_fullfsync = ON")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
         except sqlite3.DatabaseError:
@@ -241,6 +256,19 @@ class SqliteFile(ForkAware):
         connection.execute(f"PRAGMA application_id = {self._application_id}")
         connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
         connection.commit()
+
+
+def _begin_writing(connection: sqlite3.Connection) -> bool:
+    """Try briefly for the file's write lock. False if another process keeps it."""
+    connection.execute(f"PRAGMA busy_timeout = {int(_TRY_SECONDS * 1000)}")
+    try:
+        connection.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+            raise
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
+    return connection.in_transaction
 
 
 def _free_the_disk(connection: sqlite3.Connection, error: sqlite3.OperationalError) -> None:

@@ -1,20 +1,19 @@
 """Daemon threads, which come when there is work and never hold up an exit."""
 
-import contextvars
 import functools
 import queue
 import threading
-import time
-from collections.abc import Callable, Coroutine
+from collections import Counter, deque
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from integrations_common._runtime import faults
 from integrations_common._runtime.fork import ForkAware, exiting
 from integrations_common.contract.errors import DeadlineExceeded
 
-P = ParamSpec("P")
 T = TypeVar("T")
+_Job = tuple[Future[Any], Callable[[], Any], Hashable]
 
 _LINGER_SECONDS = 10.0
 
@@ -30,35 +29,46 @@ def start_daemon(name: str, target: Callable[[], None]) -> threading.Thread | No
 
 
 class Pool(ForkAware):
-    """A bounded pool. The standard executor will not do: exit waits for its stuck jobs."""
+    """At most `size` threads. The standard executor will not do: exit waits for its stuck jobs.
 
-    def __init__(self, name: str, size: int) -> None:
+    Jobs with the same `key`, such as one user's, take at most `share` of the threads. The rest of
+    them wait, and jobs with other keys pass them.
+    """
+
+    def __init__(self, name: str, size: int, share: int | None = None) -> None:
         self._name = name
         self._size = size
+        self._share = share or size
         super().__init__()
 
     def renew(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._threads = 0
         self._unfinished = 0
+        self._taken: Counter[Hashable] = Counter()
+        self._held_back: dict[Hashable, deque[_Job]] = {}
 
-    def submit(self, call: Callable[[], T]) -> Future[T]:
+    def submit(self, call: Callable[[], T], key: Hashable = None) -> Future[T]:
         future: Future[T] = Future()
         with self._lock:
+            if key is not None and self._taken[key] >= self._share:
+                self._held_back.setdefault(key, deque()).append((future, call, key))
+                return future
+            self._taken[key] += 1
             if self._threads <= min(self._unfinished, self._size - 1):
                 self._threads += start_daemon(self._name, self._serve) is not None
             self._unfinished += 1
             served = self._threads > 0
         if served:
-            self._jobs.put((future, call))
+            self._jobs.put((future, call, key))
         else:
-            self._run(future, call)
+            self._run((future, call, key))
         return future
 
-    def within(self, seconds: float, call: Callable[[], T]) -> T:
+    def within(self, seconds: float, call: Callable[[], T], key: Hashable = None) -> T:
         """Return the call's result, or raise `DeadlineExceeded` by the wall clock."""
-        future = self.submit(call)
+        future = self.submit(call, key)
         if not wait([future], max(seconds, 0)).done:
             future.cancel()
             raise DeadlineExceeded(f"No answer within {max(seconds, 0):.1f} s.")
@@ -67,25 +77,39 @@ class Pool(ForkAware):
     def _serve(self) -> None:
         while True:
             try:
-                self._run(*self._jobs.get(timeout=_LINGER_SECONDS))
+                self._run(self._jobs.get(timeout=_LINGER_SECONDS))
             except queue.Empty:
                 with self._lock:
                     if self._unfinished < self._threads:
                         self._threads -= 1
                         return
 
-    def _run(self, future: Future[Any], call: Callable[[], Any]) -> None:
-        settle: Callable[[], None] | None = None
-        if future.set_running_or_notify_cancel():
-            try:
-                settle = functools.partial(future.set_result, call())
-            except BaseException as error:  # noqa: BLE001 - it is the caller's, to raise there
-                settle = functools.partial(future.set_exception, error)
-        # Counted first, or the caller's next job would start a thread that is not needed.
+    def _run(self, job: _Job | None) -> None:
+        """Run a job, and then those of its key that were held back."""
+        while job:
+            future, call, key = job
+            settle: Callable[[], None] | None = None
+            if future.set_running_or_notify_cancel():
+                try:
+                    settle = functools.partial(future.set_result, call())
+                except BaseException as error:  # noqa: BLE001 - it is the caller's, to raise there
+                    settle = functools.partial(future.set_exception, error)
+            # Before the caller wakes, or its next job would start a thread that is not needed.
+            job = self._next_of(key)
+            if settle:
+                settle()
+
+    def _next_of(self, key: Hashable) -> _Job | None:
         with self._lock:
+            if waiting := self._held_back.get(key):
+                if len(waiting) == 1:
+                    del self._held_back[key]
+                return waiting.popleft()
             self._unfinished -= 1
-        if settle:
-            settle()
+            self._taken[key] -= 1
+            if not self._taken[key]:
+                del self._taken[key]
+            return None
 
 
 class Background(ForkAware):
@@ -112,6 +136,10 @@ class Background(ForkAware):
                 self._thread = start_daemon(self._name, self._loop)
             return self._thread is not None and not exiting.is_set()
 
+    def hurry(self) -> None:
+        """Bring the next step forward. Unlike `wake`, this never undoes `stop`."""
+        self._woken.set()
+
     def stop(self, timeout: float) -> None:
         """Take no more steps until woken, and wait for the one under way."""
         with self._lock:
@@ -137,25 +165,3 @@ class Background(ForkAware):
             delay = _LINGER_SECONDS
             with faults.guard(self._name):
                 delay = self._step()
-
-
-def seconds_until(deadline: float) -> float:
-    """Return what is left of a deadline on the monotonic clock."""
-    return max(0.0, deadline - time.monotonic())
-
-
-_for_coroutines = Pool("memwell-async", 128)
-
-
-def threaded(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """Return the awaitable twin of a blocking function."""
-
-    @functools.wraps(call)
-    async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
-        import asyncio  # already loaded by whoever awaits; a blocking caller need not pay for it
-
-        context = contextvars.copy_context()
-        job = _for_coroutines.submit(lambda: context.run(call, *args, **kwargs))
-        return await asyncio.wrap_future(job)
-
-    return twin

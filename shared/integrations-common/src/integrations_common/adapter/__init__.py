@@ -14,7 +14,8 @@ from integrations_common._outbox.queue import backlogs
 from integrations_common._runtime.breaker import Breaker, CircuitOpen
 from integrations_common._runtime.faults import OnceLog, describe, guard, report
 from integrations_common._runtime.singletons import shared
-from integrations_common._runtime.threads import Pool, threaded
+from integrations_common._runtime.threads import Pool
+from integrations_common._runtime.twins import threaded
 from integrations_common.adapter.chat import NOT_STORED, Chat, Id
 from integrations_common.adapter.headers import Section, sections, strip_headers
 from integrations_common.adapter.messages import (

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from integrations_common import tools
 from integrations_common._runtime import faults
-from integrations_common._runtime.threads import threaded
+from integrations_common._runtime.twins import threaded
 from integrations_common.adapter.messages import latest_exchange
 from integrations_common.contract import limits
 from integrations_common.contract.defaults import CONTEXT_TOKENS

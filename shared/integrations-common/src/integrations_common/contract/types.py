@@ -63,6 +63,10 @@ class Turn:
             raise InvalidInput(f"A turn's text is a string; got {type(self.text).__name__}.")
         if self.at is not None:
             object.__setattr__(self, "at", _in_utc(self.at))
+        if self.relayed not in (None, False, True):
+            raise InvalidInput(f"A turn's `relayed` is True or False; got {self.relayed!r}.")
+        if not isinstance(self.relayed, bool):  # None, or a number from a database
+            object.__setattr__(self, "relayed", bool(self.relayed))
 
 
 def _in_utc(at: datetime | str) -> datetime:

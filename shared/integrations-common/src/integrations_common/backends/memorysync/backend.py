@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from integrations_common._runtime.threads import seconds_until
+from integrations_common._runtime.deadlines import seconds_until
 from integrations_common.backends.memorysync import turns
 from integrations_common.backends.memorysync.service import Service
 from integrations_common.contract.backend import Backend

@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
+from integrations_common._runtime.deadlines import seconds_until
 from integrations_common._runtime.http import REQUEST_SECONDS, JsonService, Reply
-from integrations_common._runtime.threads import seconds_until
 from integrations_common.contract.errors import BackendUnavailable, NotAuthorized, QuotaExceeded
 
 _TENANT_OF_LIMITED_KEYS = "default"

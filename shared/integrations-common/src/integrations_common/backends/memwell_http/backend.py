@@ -9,9 +9,9 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
+from integrations_common._runtime.deadlines import seconds_until
 from integrations_common._runtime.http import REQUEST_SECONDS, JsonService, Reply
 from integrations_common._runtime.singletons import shared
-from integrations_common._runtime.threads import seconds_until
 from integrations_common.backends.memwell_http import wire
 from integrations_common.backends.memwell_http.splitting import split_by_size, with_ids
 from integrations_common.contract import errors

@@ -10,8 +10,8 @@ from uuid import UUID
 
 from maximem_synap import ContextNotFoundError, MaximemSynapSDK, SynapTransientError
 
+from integrations_common._runtime.deadlines import seconds_until
 from integrations_common._runtime.singletons import shared
-from integrations_common._runtime.threads import seconds_until
 from integrations_common.backends import attribution
 from integrations_common.backends.synap import wire
 from integrations_common.backends.synap.client import Client

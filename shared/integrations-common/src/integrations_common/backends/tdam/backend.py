@@ -4,9 +4,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from integrations_common._runtime.deadlines import seconds_until
 from integrations_common._runtime.http import REQUEST_SECONDS, JsonService
 from integrations_common._runtime.singletons import shared
-from integrations_common._runtime.threads import Pool, seconds_until
+from integrations_common._runtime.threads import Pool
 from integrations_common.backends.memwell_http import wire
 from integrations_common.backends.tdam import captures, results
 from integrations_common.contract.backend import Backend

@@ -1,0 +1,116 @@
+"""The outbox's file: its tables, and how deleted text leaves its bytes without a `VACUUM`.
+
+`secure_delete` overwrites what is deleted, but misses the stale copies that SQLite leaves when it
+moves a row between pages. Only the start of a row ever moves: whatever does not fit its page is
+kept in overflow pages, which stay where they are. So each row of `queue` has one page of padding
+before all that is private, and the rest of the file names a user only by a hash.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from integrations_common._runtime.deadlines import WaitsEndAt
+from integrations_common._runtime.singletons import shared
+from integrations_common._runtime.sqlite import Migration, SqliteFile
+from integrations_common.contract.errors import BackendUnavailable, ConfigurationError
+from integrations_common.contract.ids import seed
+
+PADDING = "zeroblob((SELECT page_size FROM pragma_page_size))"
+
+_APPLICATION_ID = 0x6D776F62
+
+
+class OutboxBroken(BackendUnavailable):
+    """The outbox's own file cannot be used. This says nothing about the backend."""
+
+
+def _pad_rows(db: sqlite3.Connection) -> None:
+    db.create_function("seed", 2, seed)
+    db.execute(
+        "INSERT INTO queue SELECT id, destination, seed(destination, scope), service, turns, "
+        f"queued_at, facts_only, refusal IS NOT NULL, {PADDING}, scope, refusal, batch FROM queue_1"
+    )
+    # A file that was used has old text in its free space. `clear_deleted` rewrites it once.
+    db.execute(
+        "UPDATE upkeep SET deletions = deletions + 1, vacuumed = -1 "
+        "WHERE EXISTS (SELECT * FROM sqlite_sequence WHERE name = 'queue_1')"
+    )
+
+
+_MIGRATIONS: tuple[Migration, ...] = (
+    (
+        """CREATE TABLE queue (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, destination TEXT NOT NULL, scope TEXT NOT NULL,
+            service TEXT NOT NULL, turns INTEGER NOT NULL, queued_at REAL NOT NULL,
+            facts_only INTEGER NOT NULL, refusal TEXT, batch TEXT)""",
+        "CREATE INDEX queue_order ON queue (destination, scope, facts_only, id)",
+        """CREATE TABLE leases (
+            destination TEXT NOT NULL, scope TEXT NOT NULL, holder TEXT NOT NULL,
+            until REAL NOT NULL, PRIMARY KEY (destination, scope))""",
+        # For services that cannot tell a replay: hashes of the turns that were ever queued.
+        """CREATE TABLE ledger (
+            id INTEGER PRIMARY KEY, owner TEXT NOT NULL, conversation TEXT NOT NULL,
+            turn TEXT NOT NULL, fingerprint TEXT NOT NULL, UNIQUE (owner, conversation, turn))""",
+        "CREATE INDEX ledger_order ON ledger (owner, conversation, id)",
+    ),
+    (
+        "ALTER TABLE queue RENAME TO queue_1",
+        # `owner` is the hash of the destination and the user. Private columns follow `padding`.
+        """CREATE TABLE queue (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, destination TEXT NOT NULL, owner TEXT NOT NULL,
+            service TEXT NOT NULL, turns INTEGER NOT NULL, queued_at REAL NOT NULL,
+            facts_only INTEGER NOT NULL, refused INTEGER NOT NULL,
+            padding BLOB NOT NULL, scope TEXT NOT NULL, refusal TEXT, batch TEXT)""",
+        _pad_rows,
+        "DROP TABLE queue_1",
+        "CREATE INDEX queue_order ON queue (owner, refused, facts_only, id)",
+        "DROP TABLE leases",
+        "CREATE TABLE leases (owner TEXT PRIMARY KEY, holder TEXT NOT NULL, until REAL NOT NULL)",
+    ),
+)
+
+
+class OutboxFile(SqliteFile):
+    """Every failure to use it raises `OutboxBroken`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, _APPLICATION_ID, _MIGRATIONS)
+
+    def read(self) -> AbstractContextManager[sqlite3.Connection]:  # type: ignore[override]
+        return _own_failures(super().read())
+
+    def write(self) -> AbstractContextManager[sqlite3.Connection]:  # type: ignore[override]
+        return _own_failures(super().write())
+
+    def clear_deleted(self, deletions: int) -> None:
+        with self.read() as db:
+            (vacuumed,) = db.execute("SELECT vacuumed FROM upkeep").fetchone()
+        if vacuumed < 0:  # just migrated from format version 1
+            self.rewrite()
+            with self.write() as db:
+                db.execute("UPDATE upkeep SET vacuumed = 0")
+
+
+def open_file(path: Path) -> OutboxFile:
+    """Return this process's one object for the outbox at `path`.
+
+    Raises:
+        ConfigurationError: It is unwritable, corrupt, another program's, or from a newer version.
+    """
+    file = shared(("outbox", path), lambda: OutboxFile(path))
+    file.verify()
+    return file
+
+
+@contextmanager
+def _own_failures(
+    transaction: AbstractContextManager[sqlite3.Connection],
+) -> Iterator[sqlite3.Connection]:
+    try:
+        # The outbox is a turn's last resort, so a deadline that the backend used up does not apply.
+        with WaitsEndAt(None), transaction as db:
+            yield db
+    except (BackendUnavailable, ConfigurationError) as error:
+        raise OutboxBroken(f"The outbox cannot be used: {error}") from error

@@ -1,0 +1,137 @@
+"""One user's writes: straight to the backend or by way of the outbox, whichever can take them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from integrations_common._outbox.file import OutboxBroken
+from integrations_common._outbox.sender import Sender
+from integrations_common._policy.shared_state import BackendState
+from integrations_common._runtime import deadlines
+from integrations_common.contract.backend import Backend
+from integrations_common.contract.errors import BackendUnavailable
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Batch, OnError, Scope
+
+_SECONDS_BEFORE_QUEUEING = 1.0
+_SECONDS_BEFORE_RAISING = 10.0
+
+
+class Settings(Protocol):
+    """The attributes of a `Memory` that these rules depend on."""
+
+    backend: Backend
+    scope: Scope
+    shared: tuple[str, ...]
+    on_error: OnError
+    facts_only: bool
+    redact: bool
+    recall_timeout: float
+    outbox: Path
+
+
+class Writing:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._state = BackendState.of(settings.backend)
+        self._by_outbox = settings.facts_only or settings.backend.queued
+        self._sender: Sender | None = None
+        self.sender_if_used()  # opening the outbox resumes what an earlier process left in it
+
+    def write(self, batch: Batch) -> int:
+        """Write straight to the backend where that is allowed and works, else to the outbox."""
+        scope, raising = self._settings.scope, self._settings.on_error == "raise"
+        failure = None
+        if not self._must_queue():
+            seconds = _SECONDS_BEFORE_RAISING if raising else _SECONDS_BEFORE_QUEUEING
+            try:
+                return self._state.write(scope, batch, deadlines.after(seconds))
+            except BackendUnavailable as error:
+                if raising:
+                    raise
+                failure = error
+                name = self._settings.backend.name
+                self._state.log.failed(f"Turns for {name} go to the outbox", error)
+        try:
+            sender = self._sender = self._state.sender(self._settings.outbox)
+            count = sender.send(scope, batch, failure)
+        except OutboxBroken as error:
+            self._log_broken(error)
+            return self._write_without_outbox(batch)
+        if raising:
+            sender.deliver(scope, _SECONDS_BEFORE_RAISING, patient=False)
+            sender.raise_refusal(scope)
+        return count
+
+    def flush_outbox(self, timeout: float | None, *, retry_refused: bool) -> None:
+        scope = self._settings.scope
+        with self.outbox() as sender:
+            if sender:
+                if retry_refused:
+                    sender.requeue(scope)
+                sender.deliver(scope, timeout, patient=True)
+                sender.scrub()
+                if self._settings.on_error == "raise":
+                    sender.raise_refusal(scope)
+
+    def purge_turn(self, turn_id: str, conversation_id: str | None) -> bool:
+        """Drop a queued turn, and say whether there was one."""
+        with self.outbox() as sender:
+            if sender:
+                return sender.purge_turn(self._settings.scope, turn_id, conversation_id)
+        return False
+
+    def purge(self) -> None:
+        """Drop all that is queued for the user."""
+        with self.outbox() as sender:
+            if sender:
+                sender.purge(self._settings.scope)
+                sender.scrub()
+
+    def sender_if_used(self) -> Sender | None:
+        """Return the sender, or None if nothing was ever queued or the outbox cannot be opened."""
+        if not self._sender and (self._by_outbox or self._state.is_used(self._settings.outbox)):
+            try:
+                self._sender = self._state.sender(self._settings.outbox)
+            except OutboxBroken as error:
+                self._log_broken(error)
+        return self._sender
+
+    @contextmanager
+    def outbox(self) -> Iterator[Sender | None]:
+        """Give `sender_if_used()`. If the outbox's file fails, log that and leave the block."""
+        try:
+            yield self.sender_if_used()
+        except OutboxBroken as error:
+            self._log_broken(error)
+
+    def _must_queue(self) -> bool:
+        if self._by_outbox or not self._sender:
+            return self._by_outbox
+        try:
+            return self._sender.is_in_the_way(self._settings.scope)
+        except OutboxBroken as error:
+            self._log_broken(error)
+            return False
+
+    def _write_without_outbox(self, batch: Batch) -> int:
+        """The backend is now the only place for the turns, so it gets longer to take them."""
+        batches = [batch]
+        if not self._settings.backend.deduplicates:  # it expects what the outbox would send
+            turns = [
+                replace(turn, id=turn.id or seed(str(batch.received), place))
+                for place, turn in enumerate(batch.turns)
+            ]
+            batches = [
+                replace(batch, turns=(replace(t, at=t.at or batch.received),)) for t in turns
+            ]
+        deadline = deadlines.after(_SECONDS_BEFORE_RAISING)
+        return sum(self._state.write(self._settings.scope, each, deadline) for each in batches)
+
+    def _log_broken(self, error: OutboxBroken) -> None:
+        self._state.log.failed(
+            f"Going on without {self._settings.outbox}. Turns in it are not delivered or deleted",
+            error,
+        )
