@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 
 from integrations_common.contract.errors import DeadlineExceeded
 from integrations_common.engine_support import Background, seconds_until
@@ -28,6 +29,7 @@ class Scheduler:
         models: Models,
         cache: UserCache,
         llm: Endpoint | None,
+        delete_expired: Callable[[], None],
         *,
         resident: bool,
     ) -> None:
@@ -35,6 +37,7 @@ class Scheduler:
         self._db = db
         self._model = models.name
         self._resident = resident
+        self._delete_expired = delete_expired
         jobs: list[Job] = [
             Indexing(db, models.loader, cache, self.foreground, embeds=models.remote is None),
             *([Embedding(db, models.remote)] if models.remote else []),
@@ -110,6 +113,7 @@ class Scheduler:
                 waiting = users.with_work(tx, worker.job.bits)
             for scope in waiting:
                 worker.request(users.owner_of(scope))
+        self._delete_expired()
         with contextlib.suppress(DeadlineExceeded):  # a reader is in the way; the debt stays
             self._db.scrub(timeout=0)  # one for all the forgets since the last
         if self._resident or time.monotonic() < self._last_used + _IDLE_SECONDS:

@@ -3,11 +3,14 @@
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import BackendUnavailable
+from integrations_common.contract.filters import Filter
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import (
     Batch,
@@ -22,18 +25,22 @@ from integrations_common.contract.types import (
     Scene,
     Scope,
     Turn,
+    UserPage,
 )
 from integrations_common.engine_support import fork_guard
 from memwell.background.scheduler import Scheduler
-from memwell.engine import deletion, export, health
+from memwell.engine import deletion, export, health, retention
+from memwell.engine.listings import Listings
 from memwell.engine.writes import Writes, facts_in
 from memwell.layers.cached import Layers
 from memwell.models.choice import Models
-from memwell.recall.searcher import Searcher
+from memwell.recall.searcher import ReadPersona, Searcher
+from memwell.recall.shared import with_shared
 from memwell.settings import Settings
-from memwell.store import entries, mentions, users
+from memwell.store import conversations, directory, entries, mentions, users
 from memwell.store.cache import UserCache
-from memwell.store.database import Database
+from memwell.store.conversations import ConversationRef
+from memwell.store.database import Database, to_micros
 from memwell.store.sqlite import Sqlite
 from memwell.store.users import owner_of
 
@@ -44,6 +51,7 @@ class Engine(Backend):
     queued = False
     deduplicates = True
     keeps_facts_only = True
+    honours = frozenset({"namespace", "shared", "filter"})
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self.db = db
@@ -54,10 +62,11 @@ class Engine(Backend):
         self._outbox = Path(f"{db.path}-outbox") if isinstance(db, Sqlite) else None
         self._models = Models(settings)
         self._cache = UserCache()
-        self._layers = Layers(db, self._cache)
+        self._layers = Layers(self._cache)
+        self._listings = Listings(db, self._layers)
         self._writes = Writes(db, self._models.name, with_llm=settings.llm is not None)
         self._scheduler = Scheduler(
-            db, self._models, self._cache, settings.llm, resident=self.remote
+            db, self._models, self._cache, settings.llm, self._delete_expired, resident=self.remote
         )
         self._searcher = Searcher(
             db, self._models, self._cache, self._scheduler.foreground, self._scheduler.catch_up
@@ -80,55 +89,65 @@ class Engine(Backend):
         with self._writing(scope):
             return self._writes.remember(scope, note)
 
+    def remember_until(self, scope: Scope, note: Turn, expires_at: datetime) -> Fact:
+        with self._writing(scope):
+            return self._writes.remember(scope, note, expires_at)
+
     def restore(self, scope: Scope, entries: Sequence[Entry]) -> int:
         with self._writing(scope):
             return self._writes.restore(scope, entries)
 
     def recall(self, scope: Scope, query: Query, deadline: float) -> list[Hit]:
-        self._scheduler.used()
-        return list(self._searcher.find(owner_of(scope), query, deadline).hits)
+        return list(self._find(scope, query, deadline).hits)
 
     def recollect(self, scope: Scope, query: Query, deadline: float) -> Recollection:
-        self._scheduler.used()
-        return self._searcher.find(owner_of(scope), query, deadline, self._layers.persona)
+        return self._find(scope, query, deadline, self._layers.persona)
 
     def flush(self, scope: Scope, timeout: float | None) -> None:
+        retention.delete_expired(self.db, owner_of(scope))
         self._scheduler.flush(
             owner_of(scope), None if timeout is None else time.monotonic() + timeout
         )
 
     def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
         self._finish_leftovers(owner_of(scope))
-        with self.db.read() as tx:
+        with self._listings.reading(scope) as tx:
             found = mentions.facts(tx, owner_of(scope))
         return [fact for fact in found if include_superseded or fact.superseded_at is None]
 
+    def matching_facts(self, scope: Scope, filter: Filter) -> list[Fact]:
+        self._finish_leftovers(owner_of(scope))
+        with self._listings.reading(scope, filter) as tx:
+            return mentions.facts(tx, owner_of(scope))
+
     def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
-        with self.db.read() as tx:
-            return [each.turn() for each in entries.history(tx, owner_of(scope), conversation_id)]
+        return self._listings.history(scope, conversation_id)
 
     def conversations(self, scope: Scope) -> list[Conversation]:
-        with self.db.read() as tx:
-            return entries.conversations(tx, owner_of(scope))
+        with self._listings.reading(scope) as tx:
+            return conversations.listed(tx, owner_of(scope))
 
     def persona(self, scope: Scope) -> Persona:
-        with self.db.read() as tx:
-            user = users.find(tx, owner_of(scope))
-            return self._layers.persona(tx, user) if user else Persona()
+        return self._listings.persona(scope)
 
     def scenes(self, scope: Scope) -> list[Scene]:
         self._finish_leftovers(owner_of(scope))
-        return self._layers.scenes(owner_of(scope))
+        return self._listings.scenes(scope)
 
     def compaction(self, scope: Scope, conversation_id: str, budget: int, keep: int) -> Compaction:
-        return self._layers.compaction(owner_of(scope), conversation_id, budget, keep)
+        return self._listings.compaction(scope, conversation_id, budget, keep)
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         owner = owner_of(scope)
         # A restatement that is not yet distilled would otherwise bring the fact back.
         self._catch_up(owner)
         with self._writing(scope):
-            return deletion.forget(self.db, owner, id, conversation_id)
+            return deletion.forget(self.db, scope, id, conversation_id)
+
+    def forget_conversation(self, scope: Scope, conversation_id: str) -> bool:
+        wanted = ConversationRef(conversation_id, scope.namespace)
+        with self._writing(scope):
+            return retention.forget_conversation(self.db, owner_of(scope), wanted)
 
     def erase(self, scope: Scope) -> None:
         deletion.erase(self.db, owner_of(scope))
@@ -136,6 +155,28 @@ class Engine(Backend):
 
     def export(self, scope: Scope) -> Iterator[Entry]:
         return export.export(self.db, owner_of(scope))
+
+    def users(
+        self, tenant_id: str | None, user_id: str | None, after: str | None, limit: int
+    ) -> UserPage:
+        with self.db.read() as tx:
+            return directory.page(tx, tenant_id, user_id, after, limit)
+
+    def erase_tenant(self, tenant_id: str) -> int:
+        count = 0
+        for scope in retention.each_user(self.db, tenant_id):
+            self.erase(scope)
+            count += 1
+        return count
+
+    def expire(self, before: datetime, tenant_id: str | None) -> int:
+        count = 0
+        for scope in retention.each_user(self.db, tenant_id):
+            if deleted := retention.expire(self.db, owner_of(scope), to_micros(before)):
+                self._scheduler.wrote(owner_of(scope))
+                count += deleted
+        self.db.scrub()
+        return count
 
     def waiting(self) -> list[Scope]:
         with self.db.read() as tx:
@@ -155,6 +196,19 @@ class Engine(Backend):
         self._scheduler.stop()
         self._cache.drop()
         self.db.close()
+
+    def _find(
+        self, scope: Scope, query: Query, deadline: float, persona: ReadPersona | None = None
+    ) -> Recollection:
+        self._scheduler.used()
+        own = self._searcher.find(scope, query, deadline, persona)
+        return with_shared(own, scope, query, partial(self._searcher.find, deadline=deadline))
+
+    def _delete_expired(self) -> None:
+        with self.db.read() as tx:
+            owners = entries.owners_with_expired(tx, time.time_ns() // 1000)
+        for owner in owners:
+            retention.delete_expired(self.db, owner)
 
     def _catch_up(self, owner: str) -> None:
         with contextlib.suppress(BackendUnavailable):

@@ -3,20 +3,23 @@
 from collections import defaultdict
 
 from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.types import Scope
 from memwell.recall.index.terms import keywords
 from memwell.store import entries, erasure, mentions, summaries, users
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
 from memwell.store.schema import DISTIL, EMBED
 from memwell.store.users import User
+from memwell.store.view import View
 
 
-def forget(db: Database, owner: str, id: str, conversation_id: str | None) -> bool:
+def forget(db: Database, scope: Scope, id: str, conversation_id: str | None) -> bool:
     with db.write() as tx:
-        user = users.lock(tx, owner)
-        if user is None or not (
-            _forget_fact(tx, user, id) or _forget(tx, user, id, conversation_id)
-        ):
+        if not (user := users.lock(tx, users.owner_of(scope))):
+            return False
+        # The id is looked up through the view, so that nothing in another namespace is found.
+        view = View(user.owner, scope.namespace)
+        if not (_forget_fact(tx, user, view, id) or _forget(tx, user, view, id, conversation_id)):
             return False
         conclude(db, tx, user)
     return True
@@ -39,12 +42,13 @@ def erase(db: Database, owner: str) -> None:
     db.scrub()
 
 
-def _forget_fact(tx: Transaction, user: User, id: str) -> bool:
+def _forget_fact(tx: Transaction, user: User, view: View, id: str) -> bool:
+    seen = view.narrow(tx)
     # A note that was merged into an older fact is still known by the id that `remember` gave.
-    merged = entries.notes_remembered_as(tx, user.owner, id)
+    merged = entries.notes_remembered_as(seen, user.owner, id)
     doomed = defaultdict(set)
     for fact in {id} | {note.fact for note in merged if note.fact}:
-        for span in mentions.of_fact(tx, user.owner, fact):
+        for span in mentions.of_fact(seen, user.owner, fact):
             doomed[span.n].add(span.id)
     spans = mentions.by_entry(tx, user.owner, list(doomed))
     for entry in entries.by_number(tx, user.owner, list(doomed)).values():
@@ -52,16 +56,20 @@ def _forget_fact(tx: Transaction, user: User, id: str) -> bool:
     return bool(doomed)
 
 
-def _forget(tx: Transaction, user: User, id: str, conversation_id: str | None) -> bool:
-    found = entries.by_id(tx, user.owner, id) or [
+def _forget(tx: Transaction, user: User, view: View, id: str, conversation_id: str | None) -> bool:
+    seen = view.narrow(tx)
+    found = entries.by_id(seen, user.owner, id) or [
         entry
-        for entry in entries.by_turn_id(tx, user.owner, id)
+        for entry in entries.by_turn_id(seen, user.owner, id)
         if conversation_id in (None, entry.conversation_id)
     ]
+    # As with a conversation's id, the caller's own namespace comes first.
+    found = [entry for entry in found if entry.namespace == view.namespace] or found
     found = [entry for entry in found if entry.text]
     if len(found) > 1:
         raise InvalidInput(
-            f"{len(found)} conversations have a turn with id {id!r}. Pass conversation_id too."
+            f"{len(found)} conversations have a turn with id {id!r}. Pass conversation_id too, "
+            "and open the memory with that conversation's namespace if it has one."
         )
     if found:
         bury(tx, user, found[0])

@@ -8,6 +8,7 @@ from memwell.store import entries, mentions, users
 from memwell.store.database import Database, from_micros
 from memwell.store.entries import Stored
 from memwell.store.schema import DISTIL
+from memwell.store.view import View
 
 _PAGE = 200
 
@@ -18,7 +19,8 @@ def export(db: Database, owner: str) -> Iterator[Entry]:
     while True:
         with db.read() as tx:
             user = users.find(tx, owner)
-            page = entries.page(tx, owner, after, _PAGE)
+            unexpired = View.of(tx, user, None).narrow(tx) if user else tx
+            page = entries.page(unexpired, owner, after, _PAGE)
             spans = mentions.by_entry(tx, owner, [entry.n for entry in page])
         if epoch and (user is None or user.epoch != epoch):
             raise BackendUnavailable("The user was erased during the export.")
@@ -41,4 +43,12 @@ def _entry(entry: Stored, spans: list[mentions.StoredMention]) -> Entry:
         for span in spans
     )
     known = found if found or not entry.todo & DISTIL else None
-    return Entry(entry.kind, entry.conversation_id, entry.turn(), entry.fingerprint, known)
+    return Entry(
+        entry.kind,
+        entry.conversation_id,
+        entry.turn(),
+        entry.fingerprint,
+        known,
+        namespace=entry.namespace,
+        expires_at=None if entry.expires_at is None else from_micros(entry.expires_at),
+    )

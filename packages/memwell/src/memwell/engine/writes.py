@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
+from typing import Literal
 
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.ids import fingerprint, new_turns, seed
@@ -12,8 +14,9 @@ from memwell.models.minilm import MiniLM
 from memwell.models.reading import Reading
 from memwell.recall.index.terms import keywords
 from memwell.store import entries, mentions, users
+from memwell.store.conversations import ConversationRef, Ledger
 from memwell.store.database import Database, Transaction, to_micros
-from memwell.store.entries import ConversationLedger, Stored
+from memwell.store.entries import Stored
 from memwell.store.schema import DISTIL, EMBED, REFINE, SUMMARISE
 from memwell.store.users import User
 
@@ -35,32 +38,32 @@ class Writes:
         terms = {text: keywords(text) for text, _ in stored.values()}
         with self._db.write() as tx:
             user = users.lock_or_create(tx, scope, self._model, len(batch.turns))
-            ledger = ConversationLedger(tx, user.owner, batch.conversation_id)
+            ledger = Ledger(tx, user.owner, ConversationRef(batch.conversation_id, batch.namespace))
             fresh, size = new_turns(batch, ledger), ledger.size()
             for count, (turn, mark) in enumerate(fresh):
                 text, found = stored[turn.text]
                 if kept:
-                    entry = Entry(
-                        "facts", batch.conversation_id, replace(turn, text=text), mark, found
-                    )
-                else:
-                    finding = turn.relayed and (turn.metadata or {}).get("finding") is True
-                    whole = (Mention("", 0, len(text)),) if finding else None
-                    entry = Entry("turn", batch.conversation_id, turn, mark, whole)
+                    turn = replace(turn, text=text)
+                elif turn.relayed and (turn.metadata or {}).get("finding") is True:
+                    found = (Mention("", 0, len(text)),)
+                kind: Literal["facts", "turn"] = "facts" if kept else "turn"
+                entry = Entry(kind, batch.conversation_id, turn, mark, found, batch.namespace)
                 n = user.seq - len(fresh) + count + 1
                 self._insert(tx, user, n, size + count, entry, terms[text])
         return len(fresh)
 
-    def remember(self, scope: Scope, note: Turn) -> Fact:
+    def remember(self, scope: Scope, note: Turn, expires_at: datetime | None = None) -> Fact:
         terms = keywords(note.text)
         with self._db.write() as tx:
             user = users.lock_or_create(tx, scope, self._model, 1)
             # The same words get the same id at once, with no wait for the worker to merge them.
-            fact = seed(user.owner, note.relayed, note.speaker, note.text)
+            namespace = [scope.namespace] if scope.namespace else []
+            fact = seed(user.owner, note.relayed, note.speaker, note.text, *namespace)
             if mentions.ended_after(tx, user.owner, fact, -(2**62)):
                 fact = seed(fact, note.id)
             whole = (Mention(fact, 0, len(note.text)),)
-            self._insert(tx, user, user.seq, 0, Entry("note", None, note, fact, whole), terms)
+            entry = Entry("note", None, note, fact, whole, scope.namespace, expires_at)
+            self._insert(tx, user, user.seq, 0, entry, terms)
             return mentions.facts(tx, user.owner, [fact])[0]
 
     def restore(self, scope: Scope, exported: Sequence[Entry]) -> int:
@@ -73,7 +76,9 @@ class Writes:
                 if entry.kind != "turn" and entry.mentions is None:
                     whole = Mention("", 0, len(entry.turn.text))
                     entry = replace(entry, mentions=(whole,) if entry.turn.text else ())
-                ledger = ConversationLedger(tx, user.owner, entry.conversation_id)
+                ledger = Ledger(
+                    tx, user.owner, ConversationRef(entry.conversation_id, entry.namespace)
+                )
                 known = ledger.by_id(entry.turn.id or "")
                 if known is None:
                     n = user.seq - len(exported) + count + 1
@@ -85,7 +90,9 @@ class Writes:
                         "already stored with other text. Restore into another user or file."
                     )
                 elif not entry.turn.text:  # it was forgotten after this copy was made
-                    id = entries.entry_id(user.owner, entry.conversation_id, entry.turn.id)
+                    id = entries.entry_id(
+                        user.owner, entry.conversation_id, entry.turn.id, entry.namespace
+                    )
                     for copy in [e for e in entries.by_id(tx, user.owner, id) if e.text]:
                         deletion.bury(tx, user, copy)
                         deletion.conclude(self._db, tx, user)

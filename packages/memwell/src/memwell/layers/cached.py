@@ -5,46 +5,57 @@ from memwell.facts.echoes import echoes_of
 from memwell.layers.compaction import Digest
 from memwell.layers.persona import persona
 from memwell.layers.scenes import scenes, topics
-from memwell.store import summaries, users
+from memwell.store import summaries
 from memwell.store.cache import UserCache
-from memwell.store.database import Database, Transaction
+from memwell.store.conversations import ConversationRef
+from memwell.store.database import Transaction
 from memwell.store.users import User
+from memwell.store.view import View
 
 _BYTES_A_MEMBER = 400
 
 
 class Layers:
-    def __init__(self, db: Database, cache: UserCache) -> None:
-        self._db = db
+    """Each call takes the whole transaction, and reads only what `view` shows of it."""
+
+    def __init__(self, cache: UserCache) -> None:
         self._cache = cache
 
-    def persona(self, tx: Transaction, user: User) -> Persona:
+    def persona(self, tx: Transaction, user: User, view: View) -> Persona:
+        def make() -> Persona:
+            return persona(view.narrow_facts(tx), user.owner)
+
         stamp = (user.epoch, user.facts_seq)
-        return self._cache.derived(user.owner, "persona", stamp, lambda: persona(tx, user.owner))
+        return self._cache.for_view(view).derived(user.owner, "persona", stamp, make)
 
-    def scenes(self, owner: str) -> list[Scene]:
-        with self._db.read() as tx:
-            if not (user := users.find(tx, owner)):
-                return []
+    def scenes(self, tx: Transaction, user: User, view: View) -> list[Scene]:
+        def make() -> list[Scene]:
+            found = topics(view.narrow(tx), user.owner)
+            # An LLM's title may rest on a note that has expired and is not deleted yet.
+            keys = [] if view.expired else [topic.title_key for topic in found]
+            return scenes(found, summaries.read(tx, user.owner, keys))
 
-            def make() -> list[Scene]:
-                found = topics(tx, owner)
-                return scenes(found, summaries.read(tx, owner, [t.title_key for t in found]))
+        def nbytes(made: list[Scene]) -> int:
+            return _BYTES_A_MEMBER * sum(len(s.facts) + len(s.turns) for s in made)
 
-            def nbytes(made: list[Scene]) -> int:
-                return _BYTES_A_MEMBER * sum(len(s.facts) + len(s.turns) for s in made)
+        stamp = (user.epoch, user.seq)
+        return list(self._cache.for_view(view).derived(user.owner, "scenes", stamp, make, nbytes))
 
-            return list(self._cache.derived(owner, "scenes", (user.epoch, user.seq), make, nbytes))
-
-    def compaction(self, owner: str, conversation_id: str, budget: int, keep: int) -> Compaction:
-        with self._db.read() as tx:
-            if not (user := users.find(tx, owner)):
-                return Compaction()
-            digest = self._cache.derived(
-                owner,
-                ("digest", conversation_id),
-                (user.epoch, user.forgot_seq),
-                lambda: Digest(conversation_id),
-                lambda digest: digest.nbytes,
-            )
-            return digest.compaction(tx, user, echoes_of(self._cache, tx, user), budget, keep)
+    def compaction(
+        self,
+        tx: Transaction,
+        user: User,
+        view: View,
+        conversation: ConversationRef,
+        budget: int,
+        keep: int,
+    ) -> Compaction:
+        tx, cache = view.narrow(tx), self._cache.for_view(view)
+        digest = cache.derived(
+            user.owner,
+            ("digest", conversation),
+            (user.epoch, user.forgot_seq),
+            lambda: Digest(conversation),
+            lambda digest: digest.nbytes,
+        )
+        return digest.compaction(tx, user, echoes_of(cache, tx, user), budget, keep)

@@ -12,7 +12,8 @@ from integrations_common.prompt.excerpts import count_tokens, excerpt
 from integrations_common.prompt.notes import label
 from memwell.facts.echoes import Echoes
 from memwell.recall.index.terms import content_words
-from memwell.store import entries, mentions, summaries
+from memwell.store import conversations, mentions, summaries
+from memwell.store.conversations import ConversationRef
 from memwell.store.database import Transaction, from_micros
 from memwell.store.entries import Stored
 from memwell.store.summaries import CHUNK_TURNS, chunk_key
@@ -58,9 +59,9 @@ class _Facts(NamedTuple):
 class Digest:
     """One conversation's candidate lines. Each turn is read once, when it first is asked for."""
 
-    def __init__(self, conversation_id: str) -> None:
+    def __init__(self, conversation: ConversationRef) -> None:
         self._lock = threading.Lock()
-        self._conversation_id = conversation_id
+        self._conversation = conversation
         self._next_place = 0
         self._places: list[int] = []
         self._stems: set[str] = set()
@@ -86,11 +87,11 @@ class Digest:
             chosen = _choose(list(self._candidates(tx, user.owner, until)), budget, holds)
         if not (text := block.wrap(HEADING, chosen)):
             covered = until = 0
-        recent = entries.history(tx, user.owner, self._conversation_id, until)
+        recent = conversations.history(tx, user.owner, self._conversation, until)
         return Compaction(text, covered, tuple(entry.turn() for entry in recent))
 
     def _read_new_turns(self, tx: Transaction, owner: str) -> None:
-        for entry in entries.history(tx, owner, self._conversation_id, self._next_place):
+        for entry in conversations.history(tx, owner, self._conversation, self._next_place):
             self._lines += heapq.nlargest(_LINES_A_TURN, self._lines_of(entry))
             self._places.append(entry.place)
             self._next_place = entry.place + 1
@@ -116,7 +117,7 @@ class Digest:
                 yield priced._replace(reply=None if entry.role == "user" else (sentence, entry.at))
 
     def _read_facts(self, tx: Transaction, user: User) -> _Facts:
-        rows = mentions.in_conversation(tx, user.owner, self._conversation_id)
+        rows = mentions.in_conversation(tx, user.owner, self._conversation)
         lines: dict[str, Line] = {}
         stated: dict[int, list[range]] = {}
         outdated = set()
@@ -131,7 +132,7 @@ class Digest:
 
     def _candidates(self, tx: Transaction, owner: str, until: int) -> Iterator[Line]:
         _, facts, stated, outdated = self._facts
-        keys = [chunk_key(self._conversation_id, chunk) for chunk in range(until // CHUNK_TURNS)]
+        keys = [chunk_key(self._conversation, chunk) for chunk in range(until // CHUNK_TURNS)]
         written = summaries.read(tx, owner, keys)
         for chunk, key in enumerate(keys):
             summary = "" if chunk in outdated else written.get(key, "")

@@ -35,6 +35,7 @@ class _Row(NamedTuple):
     at: int
     vectors: bytes | None
     opening: str
+    namespace: str | None
 
 
 @dataclass(slots=True)
@@ -62,16 +63,17 @@ def topics(tx: Transaction, owner: str) -> list[Topic]:
     stated: defaultdict[int, list[mentions.StoredMention]] = defaultdict(list)
     for span in mentions.in_order(tx, owner):
         stated[span.n].append(span._replace(traits=None))
-    grouping = _Grouping()
+    # No scene spans two namespaces, or its title could tell one reader of the other's turns.
+    groupings: defaultdict[str | None, _Grouping] = defaultdict(_Grouping)
     for row in map(_Row._make, rows):
         spans = stated.get(row.n, [])
         leads = row.role == "user" and (bool(spans) or len(row.opening) >= _TOPIC_CHARACTERS)
-        topic = grouping.place(row, leads)
+        topic = groupings[row.namespace].place(row, leads)
         topic.facts += [unplaced.pop(span.fact) for span in spans if span.fact in unplaced]
         if leads and len(topic.samples) < _SAMPLES:
             held = [span.text for span in spans if span.ended_at is None]
             topic.samples += held if len(held) < len(spans) else [row.opening]
-    return [topic for topic in grouping.topics if topic.rows]
+    return [topic for each in groupings.values() for topic in each.topics if topic.rows]
 
 
 class _Grouping:
@@ -143,7 +145,7 @@ def scenes(found: list[Topic], titles: dict[str, str]) -> list[Scene]:
             end=from_micros(max(row.at for row in topic.rows)),
             facts=tuple(topic.facts),
             turns=tuple(
-                TurnRef(row.conversation_id, row.turn_id)
+                TurnRef(row.conversation_id, row.turn_id, row.namespace)
                 for row in topic.rows
                 if row.conversation_id and row.kind == "turn"
             ),

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 
+from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import Fact, Hit, Outdated, Query
 from integrations_common.prompt.excerpts import excerpt
 from integrations_common.prompt.tense import asks_about_past
@@ -28,7 +29,7 @@ def hits_of(
     tx: Transaction, user: User, cache: UserCache, matches: list[Match], query: Query
 ) -> list[Hit]:
     """Return the hits, best first. A fact takes the rank of the one that it superseded."""
-    hits = _read(tx, user, cache, dict(matches), query.text)
+    hits = _read(tx, user, cache, dict(matches), query)
     replaced = {hit.id: now for hit in hits if (now := _replacement(hit, query.text))}
     if not replaced:
         return hits
@@ -38,7 +39,7 @@ def hits_of(
             [first] = mentions.of_fact(tx, user.owner, now.id, limit=1)
             scores.setdefault(first.n, hit.score)
     lowered = [replace(h, score=h.score * 0.99) if h.id in replaced else h for h in hits]
-    lifted = _read(tx, user, cache, scores, query.text)
+    lifted = _read(tx, user, cache, scores, query)
     ranked: dict[str, Hit] = {}
     for hit in sorted(lifted + lowered, key=lambda h: -h.score):
         ranked.setdefault(hit.id, hit)
@@ -64,7 +65,7 @@ def _stems(text: str) -> set[str]:
 
 
 def _read(
-    tx: Transaction, user: User, cache: UserCache, scores: dict[int, float], query: str
+    tx: Transaction, user: User, cache: UserCache, scores: dict[int, float], query: Query
 ) -> list[Hit]:
     owner = user.owner
     found = entries.by_number(tx, owner, list(scores))
@@ -75,13 +76,27 @@ def _read(
     for n, score in scores.items():
         if (entry := found.get(n)) and entry.text:  # else it was deleted a moment ago
             outdated = tuple(_outdated(tx, owner, s) for s in spans[n] if s.ended_at is not None)
-            text = excerpt(entry.text, query, PASSAGE_CHARACTERS)
+            text = excerpt(entry.text, query.text, PASSAGE_CHARACTERS)
             if echoes and entry.role != "user":
                 for sentence, span in echoes.within(tx, owner, text, entry.at):
                     outdated += (replace(_outdated(tx, owner, span), text=sentence),)
             hit = _hit(entry, spans[n], float(score), text, outdated)
-            hits.setdefault(hit.id, hit)
+            if matching := _within(query.filter, hit):
+                hits.setdefault(hit.id, matching)
     return list(hits.values())
+
+
+def _within(filter: Filter | None, hit: Hit) -> Hit | None:
+    """Apply `where` to what did not come from the index, such as the fact that holds now."""
+    if filter is None:
+        return hit
+    if not filter.matches_metadata(hit.metadata):
+        return None
+    outdated = tuple(
+        replace(old, now=None) if old.now and not filter.matches_metadata(old.now.metadata) else old
+        for old in hit.outdated
+    )
+    return replace(hit, outdated=outdated) if outdated else hit
 
 
 def _hit(
@@ -105,6 +120,7 @@ def _hit(
         source="user" if entry.role == "user" and not entry.relayed else "agent",
         metadata=json.loads(entry.metadata) if entry.metadata else {},
         outdated=outdated,
+        namespace=entry.namespace,
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memwell.recall.index.arrays import Array
 from memwell.recall.index.entries import Entries, Row
 from memwell.recall.index.tokens import vocabulary
 from memwell.recall.query import ParsedQuery
@@ -39,9 +40,18 @@ class Index:
     def parse(self, text: str) -> ParsedQuery:
         return ParsedQuery(text, self.entries.speakers)
 
-    def search(self, query: ParsedQuery, limit: int, exclude: Collection[int] = ()) -> list[Match]:
-        """Return the entries that bear on the query, best first, as if `exclude` were absent."""
-        candidates = gather(self.entries, query, limit, exclude)
+    def search(
+        self,
+        query: ParsedQuery,
+        limit: int,
+        exclude: Collection[int] = (),
+        shown: Array | None = None,
+    ) -> list[Match]:
+        """Return the entries that bear on the query, best first, as if `exclude` were absent.
+
+        `shown` has a flag for each slot, which is off where a namespace or a filter hides it.
+        """
+        candidates = gather(self.entries, query, limit, exclude, shown)
         return [] if candidates is None else rank(candidates, fitted(candidates.mode), limit)
 
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from integrations_common.contract.errors import BackendError, BackendUnavailable
-from integrations_common.contract.types import Persona, Query, Recollection
+from integrations_common.contract.types import Persona, Query, Recollection, Scope
 from integrations_common.engine_support import (
     Breaker,
     CircuitOpen,
@@ -20,14 +20,16 @@ from memwell.recall.query import ParsedQuery
 from memwell.recall.user_index import UserIndex
 from memwell.store import users
 from memwell.store.cache import UserCache
+from memwell.store.conversations import ConversationRef
 from memwell.store.database import Database, Transaction
-from memwell.store.users import User
+from memwell.store.users import User, owner_of
+from memwell.store.view import View
 
 _RESERVE_SECONDS = 0.15
 """Waiting ends this long before the deadline, which leaves time to answer by keyword."""
 
 
-ReadPersona = Callable[[Transaction, User], Persona]
+ReadPersona = Callable[[Transaction, User, View], Persona]
 
 
 class Searcher:
@@ -50,9 +52,10 @@ class Searcher:
         self._log = OnceLog()
 
     def find(
-        self, owner: str, query: Query, deadline: float, persona: ReadPersona | None = None
+        self, scope: Scope, query: Query, deadline: float, persona: ReadPersona | None = None
     ) -> Recollection:
         """Return the hits and, if asked, the persona, both from one snapshot of the store."""
+        owner = owner_of(scope)
         patience = deadline - _RESERVE_SECONDS
         loaded = self._cache.kept(owner, "index", UserIndex)
         if not loaded.recalled:
@@ -66,7 +69,7 @@ class Searcher:
                     comparable = loaded.has_vectors_of(self._models.name)
                 if comparable and query.text:
                     self._embed(parsed, patience)
-                found = self._in_snapshot(owner, loaded, query, parsed, comparable, persona)
+                found = self._in_snapshot(scope, loaded, query, parsed, comparable, persona)
             return found
 
     def _warm_up(self, owner: str, loaded: UserIndex, deadline: float) -> None:
@@ -84,7 +87,7 @@ class Searcher:
 
     def _in_snapshot(
         self,
-        owner: str,
+        scope: Scope,
         loaded: UserIndex,
         query: Query,
         parsed: ParsedQuery,
@@ -92,6 +95,7 @@ class Searcher:
         persona: ReadPersona | None,
     ) -> Recollection | None:
         """Return None if new entries change how the query is read, so that it is read again."""
+        owner = owner_of(scope)
         with fork_guard, contextlib.ExitStack() as snapshot:
             # The lock comes before the snapshot, or an older snapshot could follow a newer one.
             with loaded.lock:
@@ -102,12 +106,17 @@ class Searcher:
                 same_model = comparable == loaded.has_vectors_of(self._models.name)
                 if not same_model or not parsed.names_same(loaded.index.entries.speakers):
                     return None
-                excluded = []
+                view = View.of(tx, user, scope.namespace, query.filter, query.now)
+                excluded = list(view.expired)
                 if query.conversation_id and query.exclude:
-                    excluded = loaded.numbers(tx, owner, query.conversation_id, query.exclude)
-                matches = loaded.index.search(parsed, query.limit, excluded) if query.text else []
-            hits = hits_of(tx, user, self._cache, matches, query)
-            return Recollection(persona(tx, user).facts if persona else (), tuple(hits))
+                    current = ConversationRef(query.conversation_id, scope.namespace)
+                    excluded += loaded.numbers(tx, owner, current, query.exclude)
+                matches = []
+                if query.text:
+                    shown = loaded.shown(tx, view)
+                    matches = loaded.index.search(parsed, query.limit, excluded, shown)
+            hits = hits_of(view.narrow(tx), user, self._cache.for_view(view), matches, query)
+            return Recollection(persona(tx, user, view).facts if persona else (), tuple(hits))
 
     def _update(self, tx: Transaction, user: User, loaded: UserIndex) -> None:
         if loaded.catch_up(tx, user, self._models.name):

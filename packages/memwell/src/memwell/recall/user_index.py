@@ -3,10 +3,14 @@
 import threading
 from collections.abc import Collection
 
+from memwell.recall.facets import Facets
+from memwell.recall.index.arrays import Array
 from memwell.recall.search import Index
-from memwell.store import entries
+from memwell.store import conversations, entries
+from memwell.store.conversations import ConversationRef
 from memwell.store.database import Transaction
 from memwell.store.users import User
+from memwell.store.view import View
 
 _BYTES_A_TURN_ID = 160
 
@@ -23,12 +27,13 @@ class UserIndex:
         self.index = Index()
         self.seq = 0
         self._stamp = stamp
-        self._numbers: dict[str, dict[str, int]] = {}
+        self._numbers: dict[ConversationRef, dict[str, int]] = {}
+        self._facets = Facets()
 
     @property
     def nbytes(self) -> int:
         ids = sum(map(len, list(self._numbers.values())))
-        return self.index.nbytes + ids * _BYTES_A_TURN_ID
+        return self.index.nbytes + self._facets.nbytes + ids * _BYTES_A_TURN_ID
 
     def has_vectors_of(self, model: str) -> bool:
         return self._stamp is not None and self._stamp[1] == model
@@ -48,10 +53,15 @@ class UserIndex:
         self.seq = user.seq
         return True
 
+    def shown(self, tx: Transaction, view: View) -> Array | None:
+        """Return a flag for each slot that the view's namespace and filter show, or None if all."""
+        slots = self.index.entries
+        return self._facets.mask(tx, view, slots.n[: slots.size])
+
     def numbers(
-        self, tx: Transaction, owner: str, conversation_id: str, turn_ids: Collection[str]
+        self, tx: Transaction, owner: str, conversation: ConversationRef, turn_ids: Collection[str]
     ) -> list[int]:
         """Translate the caller's turn ids, reading only the turns that are new since last time."""
-        known = self._numbers.setdefault(conversation_id, {})
-        known.update(entries.numbers_in(tx, owner, conversation_id, len(known)))
+        known = self._numbers.setdefault(conversation, {})
+        known.update(conversations.numbers_in(tx, owner, conversation, len(known)))
         return [known[turn_id] for turn_id in turn_ids if turn_id in known]

@@ -1,5 +1,6 @@
 """What is kept in RAM for each user, such as their index. The least recently used goes first."""
 
+import copy
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar
@@ -8,9 +9,11 @@ from cachetools import LRUCache
 
 from integrations_common.engine_support import ForkAware, shared
 from memwell.settings import index_bytes
+from memwell.store.view import View
 
 T = TypeVar("T")
 
+_PLACES_FOR_FILTERS = 8
 _SMALLEST = 64 * 1024  # what an entry counts as, so that the number of users is bounded too
 
 
@@ -49,6 +52,18 @@ class UserCache:
     def __init__(self) -> None:
         self._cache = shared("cache", _Cache)
         self._engine = object()
+        self._part: Hashable = None
+        self._narrowing: Hashable = None
+
+    def for_view(self, view: View) -> "UserCache":
+        """Return a cache whose `derived` values are made from this view, and given to no other."""
+        if view.is_whole:
+            return self
+        narrowed, filter = copy.copy(self), view.filter
+        # Filters share a few places. With one each, ever new filters would push out the indexes.
+        narrowed._part = (view.namespace, filter and hash(filter.key) % _PLACES_FOR_FILTERS)
+        narrowed._narrowing = (filter and filter.key, view.expired)
+        return narrowed
 
     def kept(self, owner: str, name: Hashable, make: Callable[[], S]) -> S:
         """Return the user's item of that name, which `make` creates if there is none."""
@@ -73,6 +88,7 @@ class UserCache:
         nbytes: Callable[[T], int] = lambda _: 0,
     ) -> T:
         """Return `make()`, cached until `stamp` changes. A stamp starts with the user's epoch."""
+        name, stamp = (name, self._part), (stamp, self._narrowing)
         with self._cache.lock:
             kept: _Derived | None = self._cache.items.get((self._engine, owner, name))
         value: T = kept.value if kept and kept.stamp == stamp else make()

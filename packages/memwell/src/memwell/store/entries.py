@@ -3,11 +3,10 @@
 import functools
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from integrations_common.contract.ids import seed
-from integrations_common.contract.types import Conversation, Entry, Role, Turn
+from integrations_common.contract.types import Entry, Role, Turn
 from memwell.store.database import Rows, Transaction, from_micros, marks, to_micros
 from memwell.store.schema import EMBED
 from memwell.store.table import Private, PrivateLater, Sql, Table
@@ -60,6 +59,8 @@ class _Derived(NamedTuple):
     """The `conversation_key`."""
     keywords: Private[bytes | None]
     vectors: PrivateLater[bytes | None]
+    space: str = ""
+    """The `space_key`."""
 
 
 ENTRIES = Table("entries", ["owner", "n"], Stored, _Derived)
@@ -67,14 +68,20 @@ ENTRIES = Table("entries", ["owner", "n"], Stored, _Derived)
 _COLUMNS = ", ".join("coalesce(text, '')" if name == "text" else name for name in Stored._fields)
 _SELECT = f"SELECT {_COLUMNS} FROM entries WHERE owner = ?"
 _ONE = "owner = ? AND n = ?"
-_SPOKEN = "kind = 'turn' AND text IS NOT NULL"
 _VALUES_A_QUERY = 500
 _KEPT = ("conversation_id", "turn_id", "fingerprint", "namespace")
 """The only private columns that a tombstone keeps."""
 
 
-def entry_id(owner: str, conversation_id: str | None, turn_id: str | None) -> str:
-    return seed(owner, conversation_id, turn_id)
+def entry_id(
+    owner: str, conversation_id: str | None, turn_id: str | None, namespace: str | None
+) -> str:
+    return seed(owner, conversation_id, turn_id, *([namespace] if namespace else []))
+
+
+def space_key(namespace: str | None) -> str:
+    """Return the hash by which a namespace is looked up, since its name is private."""
+    return seed("namespace", namespace) if namespace else ""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -83,7 +90,7 @@ def conversation_key(owner: str, conversation_id: str | None) -> str | None:
     return None if conversation_id is None else seed(owner, conversation_id)
 
 
-def _select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Stored]:
+def select(tx: Transaction, owner: str, rest: str, *values: object) -> list[Stored]:
     """Return the user's entries that `rest`, the end of a WHERE clause, picks."""
     return list(map(Stored._make, tx.execute(f"{_SELECT} {rest}", (owner, *values))))
 
@@ -96,39 +103,26 @@ def by_number(tx: Transaction, owner: str, numbers: Sequence[int]) -> dict[int, 
     return {
         entry.n: entry
         for some in in_chunks(numbers)
-        for entry in _select(tx, owner, f"AND n IN ({marks(some)})", *some)
+        for entry in select(tx, owner, f"AND n IN ({marks(some)})", *some)
     }
 
 
-def history(
-    tx: Transaction, owner: str, conversation_id: str, start: int = 0, end: int = 2**62
-) -> list[Stored]:
-    """Return a conversation's turns whose places are in `start:end`."""
-    rest = f"AND conversation = ? AND place >= ? AND place < ? AND {_SPOKEN} ORDER BY place"
-    return _select(tx, owner, rest, conversation_key(owner, conversation_id), start, end)
+def older_than(tx: Transaction, owner: str, at: int, after: int, limit: int) -> list[Stored]:
+    """Return entries numbered above `after` that are dated before `at` and are no tombstones."""
+    rest = "AND n > ? AND at < ? AND text IS NOT NULL ORDER BY n LIMIT ?"
+    return select(tx, owner, rest, after, at, limit)
 
 
-def conversations(tx: Transaction, owner: str) -> list[Conversation]:
-    rows = tx.execute(
-        "SELECT conversation_id, count(*), min(at), max(at) FROM entries "
-        f"WHERE owner = ? AND {_SPOKEN} GROUP BY conversation_id ORDER BY min(at), min(n)",
-        (owner,),
-    )
-    return [Conversation(id, count, from_micros(a), from_micros(b)) for id, count, a, b in rows]
-
-
-def numbers_in(tx: Transaction, owner: str, conversation_id: str, start: int) -> list[Any]:
-    """Return `(turn_id, n)` for a conversation's entries from place `start` on."""
-    return tx.execute(
-        "SELECT turn_id, n FROM entries WHERE owner = ? AND conversation = ? AND place >= ?",
-        (owner, conversation_key(owner, conversation_id), start),
-    ).fetchall()
+def column_after(tx: Transaction, owner: str, column: str, n: int) -> list[Any]:
+    """Return one column of the entries numbered above `n`, in order. Tombstones count."""
+    query = f"SELECT {column} FROM entries WHERE owner = ? AND n > ? ORDER BY n"
+    return [value for (value,) in tx.execute(query, (owner, n))]
 
 
 def changed_since(tx: Transaction, owner: str, seq: int, *, vectors: bool) -> list[Any]:
     """Return the index's rows. Without `vectors`, those of another model are left out."""
     select = (
-        "SELECT n, conversation, role, speaker, at, fact, keywords, "
+        "SELECT n, conversation || space, role, speaker, at, fact, keywords, "
         f"{'vectors' if vectors else 'NULL'} FROM entries WHERE owner = ?"
     )
     if not seq:  # a first load reads the rows in the order in which they lie in the file
@@ -143,7 +137,7 @@ def insert(
     assert turn.id is not None and turn.at is not None and entry.fingerprint is not None
     stored = Stored(
         n,
-        entry_id(user.owner, entry.conversation_id, turn.id),
+        entry_id(user.owner, entry.conversation_id, turn.id, entry.namespace),
         todo if turn.text else 0,
         entry.kind,
         entry.conversation_id,
@@ -157,6 +151,8 @@ def insert(
         None,
         json.dumps(turn.metadata, ensure_ascii=False) if turn.metadata and turn.text else None,
         turn.text,
+        entry.namespace,
+        to_micros(entry.expires_at) if entry.expires_at and turn.text else None,
     )
     row = stored._asdict()
     row.update(
@@ -164,9 +160,12 @@ def insert(
         owner=user.owner,
         seq=user.seq,
         conversation=conversation_key(user.owner, entry.conversation_id),
+        space=space_key(entry.namespace),
         keywords=keywords if turn.text else None,
     )
     ENTRIES.insert(tx, row)
+    if stored.expires_at is not None:
+        USERS.update(tx, "owner = ?", (user.owner,), expiring=1)
     return stored
 
 
@@ -205,61 +204,28 @@ def change_model(tx: Transaction, user: User, model: str) -> None:
     ENTRIES.update(tx, living, (user.owner,), seq=user.seq, todo=todo, vectors=None)
 
 
-@dataclass(frozen=True, slots=True)
-class ConversationLedger:
-    """What `ids.new_turns` asks about one conversation. Tombstones count."""
-
-    tx: Transaction
-    owner: str
-    conversation_id: str | None
-
-    def by_id(self, turn_id: str) -> str | None:
-        row = self.tx.execute(
-            "SELECT fingerprint FROM entries WHERE owner = ? AND id = ?",
-            (self.owner, entry_id(self.owner, self.conversation_id, turn_id)),
-        ).fetchone()
-        return row[0] if row else None
-
-    def first(self, count: int) -> list[str]:
-        return self._ordered("fingerprint", "ASC", count)
-
-    def last(self, count: int) -> list[str]:
-        return self._ordered("fingerprint", "DESC", count)[::-1]
-
-    def size(self) -> int:
-        return int(next(iter(self._ordered("place + 1", "DESC", 1)), 0))
-
-    def _ordered(self, what: str, direction: str, count: int) -> list[Any]:
-        rows = self.tx.execute(
-            f"SELECT {what} FROM entries WHERE owner = ? AND conversation = ? "
-            f"ORDER BY place {direction} LIMIT ?",
-            (self.owner, conversation_key(self.owner, self.conversation_id), count),
-        )
-        return [value for (value,) in rows]
-
-
 def by_id(tx: Transaction, owner: str, id: str) -> list[Stored]:
-    return _select(tx, owner, "AND id = ?", id)
+    return select(tx, owner, "AND id = ?", id)
 
 
 def by_turn_id(tx: Transaction, owner: str, turn_id: str) -> list[Stored]:
-    return _select(tx, owner, "AND turn_id = ?", turn_id)
+    return select(tx, owner, "AND turn_id = ?", turn_id)
 
 
 def notes_remembered_as(tx: Transaction, owner: str, fact: str) -> list[Stored]:
     """Return the notes for which `remember` gave this fact id."""
-    return _select(tx, owner, "AND conversation IS NULL AND fingerprint = ?", fact)
+    return select(tx, owner, "AND conversation IS NULL AND fingerprint = ?", fact)
 
 
 def page(tx: Transaction, owner: str, after: int, limit: int) -> list[Stored]:
-    return _select(tx, owner, "AND n > ? ORDER BY n LIMIT ?", after, limit)
+    return select(tx, owner, "AND n > ? ORDER BY n LIMIT ?", after, limit)
 
 
 def openings(tx: Transaction, owner: str, characters: int) -> Rows:
     """Give each entry's place, vectors and first characters, oldest first."""
     return tx.execute(
-        "SELECT n, id, kind, conversation_id, turn_id, role, at, vectors, substr(text, 1, ?) "
-        "FROM entries WHERE owner = ? AND text IS NOT NULL ORDER BY n",
+        "SELECT n, id, kind, conversation_id, turn_id, role, at, vectors, substr(text, 1, ?), "
+        "namespace FROM entries WHERE owner = ? AND text IS NOT NULL ORDER BY n",
         (characters, owner),
     )
 
@@ -282,3 +248,8 @@ def replace_text(
     tx: Transaction, user: User, n: int, text: str, keywords: bytes, fact: str | None, todo: int
 ) -> None:
     change(tx, user, n, todo=todo, fact=fact, keywords=keywords, vectors=None, text=text)
+
+
+def owners_with_expired(tx: Transaction, now: int) -> list[str]:
+    query = "SELECT DISTINCT owner FROM entries WHERE expires_at IS NOT NULL AND expires_at <= ?"
+    return [owner for (owner,) in tx.execute(query, (now,))]

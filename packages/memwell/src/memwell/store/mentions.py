@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Fact
+from memwell.store.conversations import ConversationRef
 from memwell.store.database import Rows, Transaction, from_micros, marks
-from memwell.store.entries import ENTRIES, Stored, conversation_key, in_chunks
+from memwell.store.entries import ENTRIES, Stored, in_chunks
 from memwell.store.table import Private, Table
 from memwell.store.users import USERS, User
 
-Speaker = tuple[int, str | None]
+Speaker = tuple[int, str | None, str | None]
 
 
 class StoredMention(NamedTuple):
@@ -56,7 +57,7 @@ def span_of(entry: Stored, start: int, finish: int, category: str | None) -> Sto
 
 def speaker_of(span: StoredMention) -> Speaker:
     """Facts merge and supersede only within one of these."""
-    return span.relayed, None if span.speaker == "user" else span.speaker
+    return span.relayed, None if span.speaker == "user" else span.speaker, span.namespace
 
 
 def whole_fact(text: str, spans: Sequence[StoredMention]) -> str | None:
@@ -127,20 +128,23 @@ def facts(tx: Transaction, owner: str, ids: Sequence[str] | None = None) -> list
     mentions: defaultdict[str, list[Any]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row[:3]):
         mentions[row[3]].append(row)
-    return [_fact(rows[0], len(rows)) for rows in mentions.values()]
+    return [_fact(rows) for rows in mentions.values()]
 
 
 def _joined(tx: Transaction, owner: str, rest: str, *values: object) -> list[Any]:
     return tx.execute(
         "SELECT m.at, m.n, m.start, m.fact, m.text, m.category, m.relayed, m.speaker, m.ended_at, "
-        "m.ended_by, e.conversation_id, e.turn_id, e.metadata FROM mentions AS m "
+        "m.ended_by, e.conversation_id, e.turn_id, e.metadata, e.namespace, e.expires_at "
+        "FROM mentions AS m "
         f"JOIN entries AS e ON e.owner = m.owner AND e.n = m.n WHERE m.owner = ? {rest}",
         (owner, *values),
     ).fetchall()
 
 
-def _fact(first: Any, count: int) -> Fact:
-    at, _, _, id, text, category, relayed, speaker, ended, by, conversation, turn, metadata = first
+def _fact(rows: list[Any]) -> Fact:
+    at, _, _, id, text, category, relayed, speaker, ended, by, conversation, turn = rows[0][:12]
+    metadata, namespace, _ = rows[0][12:]
+    expiries = [row[-1] for row in rows]  # the fact lasts as long as any of its mentions
     return Fact(
         id=id,
         text=text,
@@ -151,9 +155,11 @@ def _fact(first: Any, count: int) -> Fact:
         source="agent" if relayed else "user",
         category=category,
         metadata=json.loads(metadata or "{}"),
-        mentions=count,
+        mentions=len(rows),
         superseded_at=None if ended is None else from_micros(ended),
         superseded_by=by,
+        namespace=namespace,
+        expires_at=None if None in expiries else from_micros(max(expiries)),
     )
 
 
@@ -193,13 +199,13 @@ def latest_of_category(
     return [id for (id,) in rows]
 
 
-def in_conversation(tx: Transaction, owner: str, conversation_id: str) -> Rows:
+def in_conversation(tx: Transaction, owner: str, conversation: ConversationRef) -> Rows:
     return tx.execute(
         "SELECT e.place, m.start, m.finish, m.fact, m.text, m.at, m.speaker, m.relayed, "
         "m.ended_at, m.category FROM entries AS e CROSS JOIN mentions AS m "
-        "WHERE e.owner = ? AND e.conversation = ? AND m.owner = e.owner AND m.n = e.n "
-        "ORDER BY e.place",
-        (owner, conversation_key(owner, conversation_id)),
+        "WHERE e.owner = ? AND e.conversation = ? AND e.space = ? "
+        "AND m.owner = e.owner AND m.n = e.n ORDER BY e.place",
+        (owner, *conversation.keys(owner)),
     )
 
 

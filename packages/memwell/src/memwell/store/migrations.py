@@ -4,8 +4,7 @@ A new store goes through all of them too. Version 2 takes its columns from the `
 so a field that is added to one of those becomes a column.
 """
 
-import json
-
+from integrations_common.contract.types import Scope
 from integrations_common.engine_support import Migration
 from memwell.store import side_tables
 from memwell.store.database import Transaction
@@ -13,7 +12,7 @@ from memwell.store.entries import ENTRIES, conversation_key
 from memwell.store.mentions import MENTIONS
 from memwell.store.summaries import SUMMARIES
 from memwell.store.table import is_sqlite
-from memwell.store.users import USERS, tenant_key
+from memwell.store.users import USERS, name_key, tenant_key
 
 TABLES = [SUMMARIES, MENTIONS, ENTRIES, USERS]
 """The tables that hold users' data."""
@@ -21,7 +20,7 @@ TABLES = [SUMMARIES, MENTIONS, ENTRIES, USERS]
 _INDEXES = (
     "UNIQUE INDEX IF NOT EXISTS entries_by_id ON {entries} (owner, id)",
     "INDEX IF NOT EXISTS entries_by_seq ON {entries} (owner, seq)",
-    "INDEX entries_in_order ON {entries} (owner, conversation, place)",
+    "INDEX entries_in_order ON {entries} (owner, conversation, space, place)",
     "INDEX IF NOT EXISTS entries_to_do ON {entries} (owner, n, todo) WHERE todo <> 0",
     "INDEX entries_by_expiry ON {entries} (owner, expires_at) WHERE expires_at IS NOT NULL",
     "INDEX IF NOT EXISTS mentions_by_seq ON {mentions} (owner, seq)",
@@ -29,6 +28,7 @@ _INDEXES = (
     "INDEX IF NOT EXISTS mentions_by_fact ON {mentions} (owner, fact, at, n)",
     "INDEX IF NOT EXISTS mentions_by_category ON {mentions} (owner, category, at, n)",
     "INDEX users_by_tenant ON {users} (tenant, owner)",
+    "INDEX users_by_name ON {users} (name, owner)",
 )
 
 
@@ -76,11 +76,12 @@ def _fill_columns(tx: Transaction) -> None:
         "UPDATE entries SET conversation = ? WHERE owner = ? AND n = ?",
         ((conversation_key(owner, id), owner, n) for owner, n, id in turns),
     )
-    everyone = tx.execute("SELECT owner, scope FROM users").fetchall()
+    rows = tx.execute("SELECT owner, scope FROM users")
+    everyone = [(owner, Scope.from_key(key)) for owner, key in rows]
     tx.executemany(
-        "UPDATE users SET tenant = ?, active_at = (SELECT coalesce(max(at), 0) FROM entries "
-        "WHERE entries.owner = users.owner) WHERE owner = ?",
-        ((tenant_key(json.loads(scope)[1]), owner) for owner, scope in everyone),
+        "UPDATE users SET name = ?, tenant = ?, active_at = (SELECT coalesce(max(at), 0) "
+        "FROM entries WHERE entries.owner = users.owner) WHERE owner = ?",
+        ((name_key(who.user_id), tenant_key(who.tenant_id), owner) for owner, who in everyone),
     )
 
 

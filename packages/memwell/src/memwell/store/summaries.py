@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from integrations_common.contract.ids import seed
 from memwell.store import entries
+from memwell.store.conversations import ConversationRef
 from memwell.store.database import Transaction, marks
 from memwell.store.entries import Stored, in_chunks
 from memwell.store.schema import SUMMARISE
@@ -16,8 +17,9 @@ CHUNK_TURNS = 20
 """An LLM summarises this many turns at a time, once all of them are there."""
 
 
-def chunk_key(conversation_id: str | None, chunk: int) -> str:
-    return f"chunk:{seed(conversation_id, chunk)}"
+def chunk_key(conversation: ConversationRef, chunk: int) -> str:
+    namespace = [conversation.namespace] if conversation.namespace else []
+    return f"chunk:{seed(conversation.id, chunk, *namespace)}"
 
 
 def title_key(*parts: str | int) -> str:
@@ -26,7 +28,8 @@ def title_key(*parts: str | int) -> str:
 
 def drop(tx: Transaction, user: User, entry: Stored) -> None:
     """Delete all that may have been written from an entry, and have it written afresh."""
-    chunk = chunk_key(entry.conversation_id, entry.place // CHUNK_TURNS)
+    conversation = ConversationRef(entry.conversation_id, entry.namespace)
+    chunk = chunk_key(conversation, entry.place // CHUNK_TURNS)
     # Any title may rest on the entry. Their keys sort after those of the chunks.
     titles = SUMMARIES.delete(tx, "owner = ? AND key >= 'title'", (user.owner,))
     if SUMMARIES.delete(tx, "owner = ? AND key = ?", (user.owner, chunk)) or titles:

@@ -23,12 +23,18 @@ class User(NamedTuple):
     """The value of `seq` at the last deletion."""
     model: str
     """The embedder that made the user's vectors."""
+    expiring: int = 0
+    """1 once the user has stored a note that expires. Other users' reads skip that check."""
 
 
-# `tenant` is the `tenant_key`, and `active_at` is the time of the last write, in microseconds.
-USERS = Table("users", ["owner"], User, scope=Private[str], tenant=str, active_at=int)
+# `name` and `tenant` are the hashes below. `active_at` is the time of the last write.
+USERS = Table("users", ["owner"], User, scope=Private[str], name=str, tenant=str, active_at=int)
 
 _COLUMNS = ", ".join(User._fields)
+
+
+def name_key(user_id: str) -> str:
+    return seed("user", user_id)
 
 
 def tenant_key(tenant_id: str | None) -> str:
@@ -59,8 +65,8 @@ def lock_or_create(tx: Transaction, scope: Scope, model: str, numbers: int) -> U
     owner, now = owner_of(scope), time.time_ns() // 1000
     while not (user := _advance(tx, owner, "seq = seq + ?, active_at = ?", numbers, now)):
         new = User(owner, secrets.token_hex(8), 0, 0, 0, model)._asdict()
-        tenant = tenant_key(scope.tenant_id)
-        USERS.insert_if_absent(tx, dict(new, scope=scope.key, tenant=tenant, active_at=now))
+        new.update(name=name_key(scope.user_id), tenant=tenant_key(scope.tenant_id))
+        USERS.insert_if_absent(tx, dict(new, scope=scope.key, active_at=now))
     return user
 
 

@@ -16,6 +16,8 @@ Where = Mapping[str, Any]
 When = datetime | date | str
 """A time, a day, or either as ISO 8601 text. With no zone it is UTC."""
 
+MOST_KEYS = 16
+
 
 def _same(value: Any, wanted: Any) -> bool:
     """In Python `True == 1`, but not in JSON."""
@@ -32,12 +34,13 @@ def _contains(value: Any, wanted: Any) -> bool:
     return isinstance(value, list) and _among(wanted, value)
 
 
-def _sort_of(value: Any) -> type | None:
+def sort_of(value: Any) -> type | None:
+    """Numbers are ordered among numbers, and strings among strings. Nothing else has an order."""
     return {int: float, float: float, str: str}.get(type(value))
 
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
-    return lambda value, wanted: _sort_of(value) is _sort_of(wanted) and compare(value, wanted)
+    return lambda value, wanted: sort_of(value) is sort_of(wanted) and compare(value, wanted)
 
 
 _ORDERS = ("gt", "gte", "lt", "lte")
@@ -86,13 +89,12 @@ class Filter:
         """One string for equal filters, to key a cache with."""
         return json.dumps([self.where, self.since, self.until], sort_keys=True, default=str)
 
-    def accepts(self, name: str, value: Any) -> bool:
-        """Say whether this value of one metadata key meets the conditions on that key."""
-        return all(OPERATORS[op](value, wanted) for op, wanted in self.where[name].items())
-
-    def matches(self, metadata: Mapping[str, Any] | None, at: datetime) -> bool:
-        in_time = (self.since or at) <= at <= (self.until or at)
-        return in_time and all(self.accepts(k, (metadata or {}).get(k)) for k in self.where)
+    def matches_metadata(self, metadata: Mapping[str, Any]) -> bool:
+        return all(
+            OPERATORS[op](metadata.get(name), wanted)
+            for name, tests in self.where.items()
+            for op, wanted in tests.items()
+        )
 
 
 def moment(name: str, when: When, time_of_day: time = time.min) -> datetime:
@@ -115,6 +117,8 @@ def _conditions(where: Where) -> dict[str, dict[str, Any]]:
         raise InvalidInput(f"`where` must be JSON: {error}") from None
     limits.check_size("`where`", text, limits.METADATA_BYTES)
     conditions = {k: v if isinstance(v, dict) else {"eq": v} for k, v in json.loads(text).items()}
+    if len(conditions) > MOST_KEYS:
+        raise InvalidInput(f"`where` names {len(conditions)} keys; the limit is {MOST_KEYS}.")
     for name, tests in conditions.items():
         if not tests or not tests.keys() <= OPERATORS.keys():
             raise InvalidInput(
@@ -124,7 +128,7 @@ def _conditions(where: Where) -> dict[str, dict[str, Any]]:
         for op, wanted in tests.items():
             if op in ("in", "nin") and not isinstance(wanted, list):
                 raise InvalidInput(f"`{op}` on {name!r} takes a list.")
-            if op in _ORDERS and not _sort_of(wanted):
+            if op in _ORDERS and not sort_of(wanted):
                 raise InvalidInput(f"`{op}` on {name!r} takes a number or a string.")
     return conditions
 

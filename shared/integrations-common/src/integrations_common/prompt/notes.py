@@ -63,6 +63,8 @@ def voice(said: Turn | Hit | Fact) -> str:
     """Return the label that says whose words these are."""
     if isinstance(said, Turn):
         return label(said.role, said.speaker, said.relayed)
+    if said.shared:  # its "I" is not the user
+        return f"shared memory ({said.shared})"
     role = "user" if isinstance(said, Fact) else said.role
     if said.source == "assistant" and (isinstance(said, Fact) or said.kind == "fact"):
         return "assistant's note"

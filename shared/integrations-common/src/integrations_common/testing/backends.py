@@ -4,45 +4,22 @@ Subclass `BackendConformance` and give it a `backend` fixture: the URL of an emp
 `Backend`. A test of an optional call checks instead that a backend without it says so.
 """
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import pytest
 
-from integrations_common import Backend, ConfigurationError, Memory, Turn, Unsupported
+from integrations_common import Backend, ConfigurationError, Memory, Turn
 from integrations_common.prompt.block import CLOSE, OPEN
 from integrations_common.prompt.excerpts import count_tokens
+from integrations_common.testing._backend_helpers import START, Open, found, needs, say
+from integrations_common.testing._backend_scopes import ScopesConformance
 
-Open = Callable[..., Memory]
-_START = datetime(2025, 3, 1, tzinfo=UTC)
-
-
-def say(memory: Memory, *texts: str, conversation_id: str = "c1", day: int = 0) -> None:
-    """Record the user's turns a minute apart, and flush."""
-    times = (_START + timedelta(days=day, minutes=minute) for minute in range(len(texts)))
-    turns = [
-        Turn("user", text, id=f"{day}-{at:%H%M}", at=at)
-        for text, at in zip(texts, times, strict=True)
-    ]
-    memory.record(turns, conversation_id)
-    memory.flush()
+__all__ = ["BackendConformance", "found", "needs", "say"]
 
 
-def found(memory: Memory, query: str) -> str:
-    return "\n".join(hit.text for hit in memory.search(query))
-
-
-def needs(memory: Memory, call: str, *arguments: Any) -> None:
-    """Skip the rest of a test on a backend that lacks `call`, once it has said so."""
-    if not memory.backend.supports(call):
-        with pytest.raises(Unsupported, match="cannot"):
-            getattr(memory, call)(*arguments)
-        pytest.skip(f"{memory.backend.name} has no {call}, and says so")
-
-
-class BackendConformance:
+class BackendConformance(ScopesConformance):
     user_id = "alice"
     single_user = False
     """The backend serves `user_id` alone, and refuses any other."""
@@ -121,9 +98,9 @@ class BackendConformance:
     def test_history_gives_back_what_was_recorded(self, memory: Memory) -> None:
         needs(memory, "history", "c1")
         turns = [
-            Turn("user", "Hello there", "t1", "Sam", _START, {"app": "web", "tags": [1, "é"]}),
-            Turn("assistant", "Hello, Sam", "t2", at=_START - timedelta(days=1)),
-            Turn("tool", "42", "t3", at=_START + timedelta(microseconds=7)),
+            Turn("user", "Hello there", "t1", "Sam", START, {"app": "web", "tags": [1, "é"]}),
+            Turn("assistant", "Hello, Sam", "t2", at=START - timedelta(days=1)),
+            Turn("tool", "42", "t3", at=START + timedelta(microseconds=7)),
         ]
         memory.record(turns, "c1")
         memory.record([Turn("user", "Elsewhere", "t1")], "c10")

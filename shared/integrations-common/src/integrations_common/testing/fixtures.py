@@ -11,7 +11,9 @@ import pytest
 from integrations_common._policy.shared_state import close_all
 from integrations_common._runtime import faults
 
-pytest.register_assert_rewrite(f"{__package__}.adapters", f"{__package__}.backends")
+pytest.register_assert_rewrite(
+    *(f"{__package__}.{name}" for name in ("adapters", "backends", "_backend_scopes"))
+)
 
 T = TypeVar("T")
 

@@ -10,7 +10,8 @@ from integrations_common.prompt.excerpts import excerpt
 from memwell.background.llm.client import Llm
 from memwell.layers.scenes import Topic, topics
 from memwell.recall.index.terms import content_words
-from memwell.store import entries, summaries
+from memwell.store import conversations, summaries
+from memwell.store.conversations import ConversationRef
 from memwell.store.database import Transaction
 from memwell.store.entries import Stored
 from memwell.store.summaries import CHUNK_TURNS, chunk_key
@@ -44,14 +45,15 @@ class _Points(BaseModel):
 
 
 def errands(tx: Transaction, owner: str, todo: list[Stored]) -> Iterator[Errand]:
-    for conversation_id in sorted({e.conversation_id or "" for e in todo if e.kind == "turn"}):
-        chunks = range(entries.ConversationLedger(tx, owner, conversation_id).size() // CHUNK_TURNS)
-        keys = [chunk_key(conversation_id, chunk) for chunk in chunks]
+    touched = (ConversationRef(e.conversation_id, e.namespace) for e in todo if e.kind == "turn")
+    for conversation in dict.fromkeys(touched):
+        chunks = range(conversations.Ledger(tx, owner, conversation).size() // CHUNK_TURNS)
+        keys = [chunk_key(conversation, chunk) for chunk in chunks]
         written = summaries.read(tx, owner, keys)
         for chunk, key in enumerate(keys):
             if key not in written:
                 start = chunk * CHUNK_TURNS
-                turns = entries.history(tx, owner, conversation_id, start, start + CHUNK_TURNS)
+                turns = conversations.history(tx, owner, conversation, start, start + CHUNK_TURNS)
                 yield [key], partial(_compact, key, turns)
     # Grouping reads the whole history, so it waits until that has grown by a tenth.
     titled = summaries.title_key(int(math.log(todo[-1].n, 1.1)))

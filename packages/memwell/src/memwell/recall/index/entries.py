@@ -91,7 +91,15 @@ class Entries:
         if alive.any():
             self._write(slots[alive], list(compress(ordered, living)), known)
 
-    def view(self, exclude: Collection[int]) -> Visibility:
+    def view(self, exclude: Collection[int], shown: Array | None = None) -> Visibility:
+        """`shown` has a flag for each slot. An entry that it hides is also no one's neighbour."""
+        view = self._without(exclude)
+        if shown is None:
+            return view
+        before, after = (each * shown.take(each) for each in (view.before, view.after))
+        return Visibility(view.visible & shown, view.hidden, before, after)
+
+    def _without(self, exclude: Collection[int]) -> Visibility:
         visible, before, after = (
             each[: self.size] for each in (self.alive, self.before, self.after)
         )

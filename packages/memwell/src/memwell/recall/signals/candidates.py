@@ -31,10 +31,14 @@ class Candidates(NamedTuple):
 
 
 def gather(
-    entries: Entries, query: ParsedQuery, limit: int, exclude: Collection[int]
+    entries: Entries,
+    query: ParsedQuery,
+    limit: int,
+    exclude: Collection[int],
+    shown: Array | None = None,
 ) -> Candidates | None:
     """Choose by a rough sum over every entry, then work out the costlier signals for the chosen."""
-    view = entries.view(exclude)
+    view = entries.view(exclude, shown)
     if not view.visible.any():
         return None
     size = entries.size
