@@ -1,22 +1,22 @@
 """The store's database on Postgres."""
 
-import functools
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from integrations_common.contract.errors import BackendUnavailable, ConfigurationError, Unsupported
-from integrations_common.engine_support import ForkAware, fork_guard
-from memwell.store.database import Rows, Transaction
-from memwell.store.migrations import migrations
+from integrations_common.engine_support import ForkAware, Pool, deadlines, faults, fork_guard
+from memwell.store.database import Transaction
 
 try:
     import psycopg
-    from psycopg import sql
-    from psycopg.conninfo import conninfo_to_dict
     from psycopg_pool import ConnectionPool
+
+    from memwell.store.postgres_address import Address
+    from memwell.store.postgres_connection import Connection, PostgresTransaction, explain
+    from memwell.store.postgres_setup import set_up
 except ImportError as error:
     raise ConfigurationError(
         "Postgres needs memwell's extra `postgres`. In a clone: "
@@ -24,15 +24,10 @@ except ImportError as error:
     ) from error
 
 _CONNECTIONS = 16
-_WAIT_SECONDS = 3
-_LOCK_TIMEOUT = "-c lock_timeout=5s"  # then a turn goes to the outbox, and its caller goes on
-_DEFAULTS: dict[str, Any] = {
-    "application_name": "memwell",
-    "connect_timeout": _WAIT_SECONDS,
-    "tcp_user_timeout": 15_000,
-    "keepalives_idle": 15,
-    "client_encoding": "utf8",
-}
+_WAIT_SECONDS = 3.0  # for a free connection
+# The seconds of silence that are allowed even past a call's deadline. A read gets long, because
+# the next recall can use the index that this one was too late to finish loading.
+_TO_BEGIN, _TO_WRITE, _TO_READ = 0.25, 0.75, 10.0
 
 # Otherwise the pool prints each failed reconnection, where we log an outage once.
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
@@ -44,35 +39,24 @@ _inherited: list[object] = []
 class Postgres(ForkAware):
     """The tables live in the schema `memwell`, unless the URL's options set a `search_path`.
 
+    If the database is down at first, it is checked and migrated by the first call that reaches it.
+
     Raises:
-        ConfigurationError: It cannot be reached, or its tables are from a newer version.
+        ConfigurationError: The URL, the login or the rights are wrong, or the tables are newer.
     """
 
-    _pool: "ConnectionPool[Any] | None" = None
+    _pool: "ConnectionPool[Connection] | None" = None
 
     def __init__(self, url: str) -> None:
-        try:
-            given: dict[str, Any] = conninfo_to_dict(url)
-        except psycopg.Error:
-            # libpq's own message would repeat the URL, password and all.
-            raise ConfigurationError(
-                "The Postgres URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
-            ) from None
-        options = given.get("options", "")
-        self._schema = None if "search_path" in options else "memwell"
-        self._parameters: dict[str, Any] = _DEFAULTS | given | {"autocommit": True}
-        ours = _LOCK_TIMEOUT + (f" -c search_path={self._schema}" if self._schema else "")
-        self._parameters["options"] = f"{ours} {options}".strip()
+        self._address = Address.of(url)
+        self.name = self._address.name
+        self._is_set_up = False
+        self._late_set_up = Pool("memwell-postgres", 1)
         super().__init__()
         try:
-            with psycopg.connect(**self._parameters) as connection, connection.transaction():
-                schema, info = self._migrate(connection), connection.info
-                # As libpq resolved them: the URL alone may name a service, or nothing at all.
-                self.name = f"postgresql://{info.host}:{info.port}/{info.dbname} ({schema})"
-        except psycopg.Error as error:
-            raise ConfigurationError(
-                f"Cannot open the Postgres database: {_explain(error)}"
-            ) from None
+            self._set_up()
+        except BackendUnavailable as error:
+            faults.report("Postgres cannot be reached yet", error)
 
     def renew(self) -> None:
         if self._pool:
@@ -89,14 +73,14 @@ class Postgres(ForkAware):
             pool.close(timeout=0.5)
 
     def verify(self) -> None:
-        """It was checked when it was opened, and an outage must not fail a later `Memory`."""
+        """It is checked only once, because an outage must not fail or delay a later `Memory`."""
 
     def read(self) -> AbstractContextManager[Transaction]:
-        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", _TO_READ)
 
     def write(self) -> AbstractContextManager[Transaction]:
         # Each statement must see what the last holder of the user's row committed.
-        return self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED")
+        return self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED", _TO_WRITE)
 
     def in_steps(self, step: Callable[[Transaction], bool]) -> None:
         more = True
@@ -114,7 +98,7 @@ class Postgres(ForkAware):
         """Postgres's files, journal and backups are its operator's. Only the rows go."""
 
     def scrub(self, timeout: float | None = None) -> None:
-        """Nothing is owed."""
+        """There is nothing to do: see `owe_scrub`."""
 
     def vacuum(self) -> tuple[int, int]:
         raise Unsupported("Postgres reuses the space of deleted rows by itself, with autovacuum.")
@@ -126,87 +110,59 @@ class Postgres(ForkAware):
             return [f"{name} is off, so a crash can lose acknowledged turns." for (name,) in rows]
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Transaction]:
+    def _transaction(self, begin: str, least_patience: float) -> Iterator[Transaction]:
         try:
             pool = self._pool or self._open_pool()
-            connection = _begin(pool, begin)
+            connection = _begin(pool, f"{begin}; {self._address.settings}")
             try:
-                yield _Transaction(connection)
-                connection.commit()
+                yield (tx := PostgresTransaction(connection, least_patience))
+                tx.commit()
             except BaseException:
-                if not connection.closed:
+                with suppress(psycopg.Error, BackendUnavailable):  # the first error says more
                     connection.rollback()
                 raise
             finally:
                 pool.putconn(connection)
         except psycopg.Error as error:
-            raise BackendUnavailable(f"{self.name}: {_explain(error)}") from None
+            raise BackendUnavailable(f"{self.name}: {explain(error)}") from None
 
-    def _open_pool(self) -> "ConnectionPool[Any]":
+    def _set_up(self) -> None:
+        if not self._is_set_up:
+            set_up(self._address)
+            self._is_set_up = True
+
+    def _open_pool(self) -> "ConnectionPool[Connection]":
+        if not self._is_set_up:
+            try:  # on another thread, so that a migration goes on after its caller has given up
+                self._late_set_up.within(deadlines.patience(_TO_BEGIN), self._set_up)
+            except ConfigurationError as error:  # turns wait in the outbox until it is put right
+                raise BackendUnavailable(str(error)) from None
         with fork_guard, self._lock:
             self._pool = self._pool or ConnectionPool(
-                kwargs=self._parameters,
+                connection_class=Connection,
+                kwargs=self._address.parameters,
+                configure=Connection.adapt_to_pooler,
                 min_size=1,
                 max_size=_CONNECTIONS,
-                timeout=_WAIT_SECONDS,
                 # Its pauses double without limit, so it starts afresh often to notice a restart.
                 reconnect_timeout=_WAIT_SECONDS,
                 open=True,
             )
             return self._pool
 
-    def _migrate(self, connection: psycopg.Connection[Any]) -> str:
-        """Bring the tables up to date, and return their schema."""
-        tx, known = _Transaction(connection), migrations("BYTEA")
-        tx.execute("SET LOCAL lock_timeout = 0")
-        tx.execute("SELECT pg_advisory_xact_lock(hashtextextended('memwell migrations', 0))")
-        # Asked first, because IF NOT EXISTS needs the right to create even when it does nothing.
-        if self._schema and not tx.execute("SELECT current_schema()").fetchone()[0]:
-            connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(self._schema)))
-        if not tx.execute("SELECT to_regclass('format_versions')").fetchone()[0]:
-            tx.execute("CREATE TABLE format_versions (version INTEGER PRIMARY KEY)")
-        version = tx.execute("SELECT coalesce(max(version), 0) FROM format_versions").fetchone()[0]
-        if version > len(known):
-            raise ConfigurationError(
-                f"The Postgres database has format version {version}, from a newer version of "
-                f"memwell; this one reads up to {len(known)}. Upgrade memwell."
-            )
-        for number, migration in enumerate(known[version:], version + 1):
-            for step in migration:
-                tx.execute(step) if isinstance(step, str) else step(tx)
-            tx.execute("INSERT INTO format_versions VALUES (?)", (number,))
-        return str(tx.execute("SELECT current_schema()").fetchone()[0])
 
-
-def _begin(pool: "ConnectionPool[Any]", begin: str) -> Any:
+def _begin(pool: "ConnectionPool[Connection]", statements: str) -> Connection:
     """Start a transaction, passing over connections that a restart of the database broke."""
     for _ in range(_CONNECTIONS + 1):
-        connection = pool.getconn()
+        connection = pool.getconn(min(deadlines.patience(_TO_BEGIN), _WAIT_SECONDS))
+        connection.patience = deadlines.patience(_TO_BEGIN)
         try:
-            connection.execute(begin)
-        except psycopg.OperationalError:
+            connection.execute(statements.encode(), prepare=False)
+        except BaseException as error:
+            connection.close()
             pool.putconn(connection)
+            if not isinstance(error, psycopg.OperationalError):
+                raise
         else:
             return connection
     raise psycopg.OperationalError("every connection is broken")
-
-
-class _Transaction:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._connection = connection
-
-    def execute(self, statement: str, values: Sequence[Any] = (), /) -> Rows:
-        return self._connection.execute(_translate(statement), values, binary=True)
-
-    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
-        self._connection.cursor().executemany(_translate(statement), rows)
-
-
-@functools.lru_cache(maxsize=512)
-def _translate(statement: str) -> bytes:
-    return statement.replace("%", "%%").replace("?", "%s").encode()
-
-
-def _explain(error: psycopg.Error) -> str:
-    # The first line only: a later one may quote a row's text.
-    return str(error).partition("\n")[0]

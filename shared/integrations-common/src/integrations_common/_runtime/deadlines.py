@@ -41,11 +41,11 @@ def seconds_until(deadline: float) -> float:
     return max(0.0, deadline - time.monotonic())
 
 
-def patience(at_least: float) -> float:
+def patience(at_least: float, without_deadline: float = LONGEST_WAIT) -> float:
     """Return the seconds that a wait which starts now may take.
 
     A call that spent its time on work still gets `at_least`, so that it does not fail on a
     database that is healthy.
     """
     deadline = _deadline.get()
-    return LONGEST_WAIT if deadline is None else max(deadline - time.monotonic(), at_least)
+    return without_deadline if deadline is None else max(deadline - time.monotonic(), at_least)
