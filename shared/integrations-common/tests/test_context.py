@@ -65,9 +65,9 @@ def test_a_long_hit_is_cut_around_the_query():
 @settings(derandomize=True)
 @given(st.text(), st.text(), st.integers(3, 50))
 def test_an_excerpt_is_a_piece_of_the_text(text, query, size):
-    piece = excerpt(text, query, size)
-    assert len(piece) <= size
-    assert piece.strip("…") in text
+    made = excerpt(text, query, size)
+    assert len(made) <= size
+    assert all(piece.strip() in text for piece in made.split("…"))
 
 
 def test_only_words_are_taken_from_content():

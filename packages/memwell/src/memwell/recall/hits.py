@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import islice
 
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import Fact, Hit, Outdated, Query
@@ -10,7 +11,6 @@ from integrations_common.prompt.excerpts import excerpt
 from integrations_common.prompt.tense import asks_about_past
 from memwell.facts.echoes import echoes_of
 from memwell.recall.index.terms import content_words
-from memwell.recall.search import Match
 from memwell.store import entries, mentions
 from memwell.store.cache import UserCache
 from memwell.store.database import Transaction, from_micros
@@ -25,25 +25,76 @@ _LONGEST_CHAIN = 50
 _NAME = re.compile(r"(?<=\w )[A-Z]\w+|\d+")
 
 
-def hits_of(
-    tx: Transaction, user: User, cache: UserCache, matches: list[Match], query: Query
-) -> list[Hit]:
-    """Return the hits, best first. A fact takes the rank of the one that it superseded."""
-    hits = _read(tx, user, cache, dict(matches), query)
-    replaced = {hit.id: now for hit in hits if (now := _replacement(hit, query.text))}
-    if not replaced:
+class HitReader:
+    """Reads entries as hits for one query, each from the store only once."""
+
+    def __init__(self, tx: Transaction, user: User, cache: UserCache, query: Query) -> None:
+        self._tx, self._user, self._cache = tx, user, cache
+        self.query = query
+        self._read: dict[int, Hit] = {}
+        self._facts: dict[int, list[str]] = {}
+
+    def ranked(self, scores: dict[int, float]) -> dict[int, Hit]:
+        """Return the hits by number, best first. A fact takes the rank of the one it ended."""
+        hits = self.read(scores)
+        lifted: dict[int, float] = {}
+        for n, hit in hits.items():
+            if now := _replacement(hit, self.query.text):
+                [first] = mentions.of_fact(self._tx, self._user.owner, now.id, limit=1)
+                lifted.setdefault(first.n, max(hit.score, scores.get(first.n, 0)))
+                lifted.setdefault(n, hit.score * 0.99)
+        if not lifted:
+            return hits
+        best_first = sorted((scores | lifted).items(), key=lambda pair: -pair[1])
+        return dict(islice(self.read(dict(best_first)).items(), self.query.limit))
+
+    def read(self, scores: dict[int, float], *, distinct: bool = True) -> dict[int, Hit]:
+        """Return the hits by number, in the order given. If `distinct`, one for each fact."""
+        if unread := [n for n in scores if n not in self._read]:
+            self._read_entries(unread, scores)
+        hits, ids = {}, set()
+        for n, score in scores.items():
+            if (hit := self._read.get(n)) and not (distinct and hit.id in ids):
+                hits[n] = hit if hit.score == score else replace(hit, score=score)
+                ids.add(hit.id)
         return hits
-    scores: dict[int, float] = {}
-    for hit in hits:
-        if now := replaced.get(hit.id):
-            [first] = mentions.of_fact(tx, user.owner, now.id, limit=1)
-            scores.setdefault(first.n, hit.score)
-    lowered = [replace(h, score=h.score * 0.99) if h.id in replaced else h for h in hits]
-    lifted = _read(tx, user, cache, scores, query)
-    ranked: dict[str, Hit] = {}
-    for hit in sorted(lifted + lowered, key=lambda h: -h.score):
-        ranked.setdefault(hit.id, hit)
-    return list(ranked.values())[: query.limit]
+
+    def facts_in(self, n: int) -> list[str]:
+        """Return the words of the facts that hold in an entry which was read."""
+        return self._facts[n]
+
+    def last_mentions(self, facts: tuple[Fact, ...]) -> list[tuple[Fact, int, int]]:
+        """Give each fact with the number and the length of the entry that last stated it."""
+        tx, user = self._tx, self._user
+
+        def make() -> list[tuple[Fact, int, int]]:
+            last = [mentions.of_fact(tx, user.owner, fact.id)[-1].n for fact in facts]
+            found = entries.by_number(tx, user.owner, last)
+            return [(fact, n, len(found[n].text)) for fact, n in zip(facts, last, strict=True)]
+
+        stamp = (user.epoch, user.facts_seq, tuple(fact.id for fact in facts))
+        return self._cache.derived(user.owner, "persona's entries", stamp, make)
+
+    def _read_entries(self, numbers: list[int], scores: dict[int, float]) -> None:
+        tx, owner = self._tx, self._user.owner
+        found = entries.by_number(tx, owner, numbers)
+        spans = mentions.by_entry(
+            tx, owner, [n for n, each in found.items() if each.role == "user"]
+        )
+        has_replies = any(entry.role != "user" for entry in found.values())
+        echoes = echoes_of(self._cache, tx, self._user) if has_replies else None
+        for n, entry in found.items():
+            if not entry.text:  # it was deleted a moment ago
+                continue
+            outdated = tuple(_outdated(tx, owner, s) for s in spans[n] if s.ended_at is not None)
+            text = excerpt(entry.text, self.query.text, PASSAGE_CHARACTERS)
+            if echoes and entry.role != "user":
+                for sentence, span in echoes.within(tx, owner, text, entry.at):
+                    outdated += (replace(_outdated(tx, owner, span), text=sentence),)
+            self._facts[n] = [span.text for span in spans[n] if span.ended_at is None]
+            hit = _hit(entry, spans[n], float(scores[n]), text, outdated)
+            if matching := _within(self.query.filter, hit):
+                self._read[n] = matching
 
 
 def _replacement(hit: Hit, query: str) -> Fact | None:
@@ -62,28 +113,6 @@ def _replacement(hit: Hit, query: str) -> Fact | None:
 
 def _stems(text: str) -> set[str]:
     return {stem for _, stem in content_words(text)}
-
-
-def _read(
-    tx: Transaction, user: User, cache: UserCache, scores: dict[int, float], query: Query
-) -> list[Hit]:
-    owner = user.owner
-    found = entries.by_number(tx, owner, list(scores))
-    spans = mentions.by_entry(tx, owner, [n for n, entry in found.items() if entry.role == "user"])
-    has_replies = any(entry.role != "user" for entry in found.values())
-    echoes = echoes_of(cache, tx, user) if has_replies else None
-    hits: dict[str, Hit] = {}
-    for n, score in scores.items():
-        if (entry := found.get(n)) and entry.text:  # else it was deleted a moment ago
-            outdated = tuple(_outdated(tx, owner, s) for s in spans[n] if s.ended_at is not None)
-            text = excerpt(entry.text, query.text, PASSAGE_CHARACTERS)
-            if echoes and entry.role != "user":
-                for sentence, span in echoes.within(tx, owner, text, entry.at):
-                    outdated += (replace(_outdated(tx, owner, span), text=sentence),)
-            hit = _hit(entry, spans[n], float(score), text, outdated)
-            if matching := _within(query.filter, hit):
-                hits.setdefault(hit.id, matching)
-    return list(hits.values())
 
 
 def _within(filter: Filter | None, hit: Hit) -> Hit | None:
@@ -121,6 +150,7 @@ def _hit(
         metadata=json.loads(entry.metadata) if entry.metadata else {},
         outdated=outdated,
         namespace=entry.namespace,
+        place=None if entry.kind == "note" else entry.place,
     )
 
 

@@ -2,19 +2,25 @@
 
 import re
 import unicodedata
+from datetime import datetime, timedelta
 
 import regex
 
 from memwell.models.minilm import Floats, MiniLM, unit
 from memwell.recall.index import tokens
+from memwell.recall.index.arrays import Array
+from memwell.recall.index.entries import DAY
 from memwell.recall.index.speakers import NameMatch, Speakers
 from memwell.recall.index.vectors import TextEmbedder
+from memwell.recall.signals import dates
+from memwell.store.database import to_micros
 from memwell.text import lexicon
 from memwell.text.words import analyse
 
 MOST_TOKENS = 15
 
 _WINDOW = 96
+_MOST_PERIODS = 24
 _ASKING = frozenset(analyse(" ".join(lexicon.ASKING)).terms)
 _NOT_LATIN = regex.compile(r"[\p{L}\p{M}--\p{Latin}]+", regex.V1)
 _IDENTIFIER = re.compile(
@@ -41,7 +47,12 @@ _PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
 class ParsedQuery:
     """Made by `Index.parse`. It is ranked by keyword alone until `embed` is called."""
 
-    def __init__(self, text: str, speakers: Speakers) -> None:
+    def __init__(self, text: str, speakers: Speakers, now: datetime | None = None) -> None:
+        """`now` is when it is asked. Without it, relative dates count from the newest entry."""
+        self._offset = (now.utcoffset() or timedelta()) // timedelta(microseconds=1) if now else 0
+        self._now = None if now is None else to_micros(now)
+        self.latest = 2**62 if self._now is None else self._now + DAY
+        """A later time is in the future, even for a clock that was set to the wrong zone."""
         text = unicodedata.normalize("NFC", text).strip()
         self.lowered = text.lower()
         self.cues = {name: bool(cue.search(self.lowered)) for name, cue in _PATTERNS.items()}
@@ -62,6 +73,16 @@ class ParsedQuery:
         """Whether it is keywords, and not a sentence."""
         self.vector: Floats | None = None
         self.tokens: list[int] | None = None
+
+    def days(self, times: Array) -> Array:
+        """Return the days on which these times fall, in the zone in which the query is asked."""
+        days: Array = (times + self._offset) // DAY
+        return days
+
+    def periods(self, oldest: int, newest: int) -> list[dates.Period]:
+        """Return the periods that it names, for a memory that spans these days."""
+        today = newest if self._now is None else (self._now + self._offset) // DAY
+        return dates.periods(self.lowered, min(oldest, today), today)[:_MOST_PERIODS]
 
     def names_same(self, speakers: Speakers) -> bool:
         """Say whether the query names the same speakers as it did when it was parsed."""

@@ -1,6 +1,7 @@
 """One user's entries in RAM, and the search over them."""
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +38,8 @@ class Index:
         """
         self.entries.apply(rows)
 
-    def parse(self, text: str) -> ParsedQuery:
-        return ParsedQuery(text, self.entries.speakers)
+    def parse(self, text: str, now: datetime | None = None) -> ParsedQuery:
+        return ParsedQuery(text, self.entries.speakers, now)
 
     def search(
         self,

@@ -2,6 +2,8 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from integrations_common.contract.errors import BackendError, BackendUnavailable
 from integrations_common.contract.types import Persona, Query, Recollection, Scope
@@ -12,13 +14,15 @@ from integrations_common.engine_support import (
     fork_guard,
     seconds_until,
 )
+from integrations_common.prompt.follow_ups import TURNS_BACK, is_vague, with_earlier_turns
 from memwell.models.choice import Models
 from memwell.recall import search
 from memwell.recall.foreground import Foreground
-from memwell.recall.hits import hits_of
+from memwell.recall.hits import HitReader
+from memwell.recall.lookup import Lookup
 from memwell.recall.query import ParsedQuery
 from memwell.recall.user_index import UserIndex
-from memwell.store import users
+from memwell.store import conversations, users
 from memwell.store.cache import UserCache
 from memwell.store.conversations import ConversationRef
 from memwell.store.database import Database, Transaction
@@ -54,7 +58,27 @@ class Searcher:
     def find(
         self, scope: Scope, query: Query, deadline: float, persona: ReadPersona | None = None
     ) -> Recollection:
-        """Return the hits and, if asked, the persona, both from one snapshot of the store."""
+        """Return the hits or, given `persona`, all that a block needs, from one snapshot."""
+        query = replace(query, now=query.now or datetime.now(UTC))
+        searched = self._with_earlier_turns(scope, query) if persona else None
+        found = self._find(
+            scope, replace(query, text=searched) if searched else query, deadline, persona
+        )
+        return replace(found, searched=searched) if searched else found
+
+    def _with_earlier_turns(self, scope: Scope, query: Query) -> str | None:
+        """Give a vague query the subject of its conversation, if the caller did not."""
+        if query.conversation_id is None or not is_vague(query.text):
+            return None
+        owner, current = owner_of(scope), ConversationRef(query.conversation_id, scope.namespace)
+        with self._db.read() as tx:
+            start = conversations.Ledger(tx, owner, current).size() - TURNS_BACK
+            latest = conversations.history(tx, owner, current, start)
+        return with_earlier_turns(query.text, (each.turn() for each in reversed(latest)))
+
+    def _find(
+        self, scope: Scope, query: Query, deadline: float, persona: ReadPersona | None
+    ) -> Recollection:
         owner = owner_of(scope)
         patience = deadline - _RESERVE_SECONDS
         loaded = self._cache.kept(owner, "index", UserIndex)
@@ -65,7 +89,7 @@ class Searcher:
             while found is None:
                 # The query is embedded first, so that no transaction waits for a model.
                 with fork_guard, loaded.lock:
-                    parsed = loaded.index.parse(query.text)
+                    parsed = loaded.index.parse(query.text, query.now)
                     comparable = loaded.has_vectors_of(self._models.name)
                 if comparable and query.text:
                     self._embed(parsed, patience)
@@ -95,28 +119,22 @@ class Searcher:
         persona: ReadPersona | None,
     ) -> Recollection | None:
         """Return None if new entries change how the query is read, so that it is read again."""
-        owner = owner_of(scope)
-        with fork_guard, contextlib.ExitStack() as snapshot:
-            # The lock comes before the snapshot, or an older snapshot could follow a newer one.
-            with loaded.lock:
-                tx = snapshot.enter_context(self._db.read())
-                if not (user := users.find(tx, owner)):
-                    return Recollection()
-                self._update(tx, user, loaded)
-                same_model = comparable == loaded.has_vectors_of(self._models.name)
-                if not same_model or not parsed.names_same(loaded.index.entries.speakers):
-                    return None
-                view = View.of(tx, user, scope.namespace, query.filter, query.now)
-                excluded = list(view.expired)
-                if query.conversation_id and query.exclude:
-                    current = ConversationRef(query.conversation_id, scope.namespace)
-                    excluded += loaded.numbers(tx, owner, current, query.exclude)
-                matches = []
-                if query.text:
-                    shown = loaded.shown(tx, view)
-                    matches = loaded.index.search(parsed, query.limit, excluded, shown)
-            hits = hits_of(view.narrow(tx), user, self._cache.for_view(view), matches, query)
-            return Recollection(persona(tx, user, view).facts if persona else (), tuple(hits))
+        # The lock comes before the snapshot, or an older snapshot could follow a newer one.
+        with fork_guard, loaded.lock, self._db.read() as tx:
+            if not (user := users.find(tx, owner_of(scope))):
+                return Recollection()
+            self._update(tx, user, loaded)
+            same_model = comparable == loaded.has_vectors_of(self._models.name)
+            if not same_model or not parsed.names_same(loaded.index.entries.speakers):
+                return None
+            view = View.of(tx, user, scope.namespace, query.filter, query.now)
+            excluded = list(view.expired)
+            if query.conversation_id and query.exclude:
+                current = ConversationRef(query.conversation_id, scope.namespace)
+                excluded += loaded.numbers(tx, user.owner, current, query.exclude)
+            reader = HitReader(view.narrow(tx), user, self._cache.for_view(view), query)
+            lookup = Lookup(loaded.index, parsed, reader, excluded, loaded.shown(tx, view))
+            return lookup.recollect(persona(tx, user, view)) if persona else lookup.recall()
 
     def _update(self, tx: Transaction, user: User, loaded: UserIndex) -> None:
         if loaded.catch_up(tx, user, self._models.name):

@@ -16,7 +16,8 @@ def with_shared(
     if not query.shared:
         return own
     hits, links = list(own.hits), list(own.links)
-    asked = replace(query, conversation_id=None, exclude=frozenset(), shared=())
+    asked = replace(query, text=own.searched or query.text)
+    asked = replace(asked, conversation_id=None, exclude=frozenset(), shared=())
     for name in query.shared:
         found = find(Scope(name, scope.tenant_id), asked)
         hits += [_marked(hit, name) for hit in found.hits]

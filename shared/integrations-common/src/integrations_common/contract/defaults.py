@@ -5,7 +5,7 @@ from pathlib import Path
 
 RECALL_SECONDS = 1.2
 CONTEXT_TOKENS = 1000
-CONTEXT_HITS = 12
+CONTEXT_HITS = 20
 
 
 def data_folder() -> Path:

@@ -9,7 +9,9 @@ OPEN, CLOSE = f"<{TAG}>", f"</{TAG}>"
 
 _BLOCK = re.compile(rf"{OPEN}(?:[^<]++|<(?!/?{TAG}>))*+{CLOSE}\s*")
 # Controls, and the marks that reorder or hide text. Joiners stay: emoji and scripts need them.
-_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+_INVISIBLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
+)
 
 
 def escape(text: str) -> str:
@@ -24,9 +26,13 @@ def line(text: str, at: datetime | None, who: str) -> str:
 
 
 def wrap(heading: str, lines: Iterable[str]) -> str:
-    """Return escaped lines as one block, or `""` if there are none."""
-    items = [f"- {item}" for item in lines]
-    return "\n".join([OPEN, heading, *items, CLOSE]) if items else ""
+    """Return escaped lines as one block that lists them, or `""` if there are none."""
+    return around(heading, [f"- {item}" for item in lines])
+
+
+def around(heading: str, lines: list[str]) -> str:
+    """Put the tags and a heading around lines that are already laid out."""
+    return "\n".join([OPEN, heading, *lines, CLOSE]) if lines else ""
 
 
 def strip_blocks(text: str) -> str:

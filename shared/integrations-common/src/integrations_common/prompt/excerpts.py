@@ -1,18 +1,22 @@
 """Counting tokens, and cutting a text to size."""
 
-import re
 from bisect import bisect_right
 from itertools import islice
 
-# Compiled on first use, as its wide ranges make that slow.
-_WORD = r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\u3040-\u9fff\uac00-\ud7af]{3,}"
-_STEM = 6
+from integrations_common.prompt.sentences import Sentences, Span
+from integrations_common.prompt.words import subject_words
+
+BYTES_A_TOKEN = 3
+
 _PLACES_A_WORD = 40
+_MOST_WORDS = 32
+_EDGE_CHARACTERS = 400
+"""How much of each end of a long text is read for words that say whose it is."""
 
 
 def count_tokens(text: str) -> int:
     """Estimate tokens for any model, erring high: one for every three bytes of UTF-8."""
-    return -(-len(text.encode(errors="replace")) // 3)
+    return -(-len(text.encode(errors="replace")) // BYTES_A_TOKEN)
 
 
 def ends(text: str, size: int) -> str:
@@ -21,8 +25,56 @@ def ends(text: str, size: int) -> str:
     return text if len(text) <= size else f"{text[: half - 1]} {text[-half:]}"
 
 
+def wanted_words(query: str) -> dict[str, float]:
+    """Return the words to look for in a text, each with its weight."""
+    found = islice(dict.fromkeys(subject_words(query)), _MOST_WORDS)
+    return {w: min(len(w.encode()), 5) / 5 for w in found if len(w) > 2 or not w.isascii()}
+
+
 def excerpt(text: str, query: str, size: int) -> str:
-    """Return at most `size` characters of `text`, from where it best matches `query`."""
+    """Return at most `size` characters of `text`: whole sentences, where it best matches `query`.
+
+    The words that say whose text it is ("Got this from a classmate:") stay in.
+    """
+    if len(text) <= size:
+        return text
+    sentences = sentences_of(text, query, size)
+    worths = sentences.worths(wanted_words(query))
+    best = worths.index(max(worths)) if worths and query else 0
+    chosen = sentences.with_needed(best) if worths else set()
+    room = size - len(sentences.joined(chosen))
+    if room < 0 or not chosen:
+        opening = sentences.each[min(chosen)] if chosen and min(chosen) < best else ""
+        opening = window(opening, "", size // 3) + " " if opening and size >= 60 else ""
+        rest = text[sentences.spans[best][0] :] if opening else text
+        return opening + window(rest, query, size - len(opening))
+    for step, share in ((1, 0.7), (-1, 1), (1, 1)):  # more of what follows than of what precedes
+        spare, place = int(room * share), best + step
+        while 0 <= place < len(worths):
+            start, end = sentences.spans[place]
+            if (cost := 0 if place in chosen else end - start + 2) > spare:
+                break
+            chosen.add(place)
+            spare, room, place = spare - cost, room - cost, place + step
+    return sentences.joined(chosen)
+
+
+def sentences_of(text: str, query: str, size: int) -> Sentences:
+    """Split a text. Of a very long one, read only its ends and `size` around the best match."""
+    size += _EDGE_CHARACTERS
+    if len(text) <= 3 * size:
+        return Sentences(text)
+    place = _best_place(text, query, size * 3 // 4)
+    stretches: list[Span] = [(0, _EDGE_CHARACTERS)]
+    for start, end in ((place - size // 2, place + size), (len(text) - _EDGE_CHARACTERS, 2**62)):
+        if start <= stretches[-1][1]:
+            start = stretches.pop()[0]
+        stretches.append((start, min(end, len(text))))
+    return Sentences(text, stretches)
+
+
+def window(text: str, query: str, size: int) -> str:
+    """Return at most `size` characters in one piece, cut between words and not sentences."""
     if len(text) <= size:
         return text
     room = max(size - 2, 1)
@@ -42,7 +94,7 @@ def _best_place(text: str, query: str, width: int) -> int:
     lower = text.replace("İ", "I").lower()
     found: list[tuple[int, str]] = []
     weights: dict[str, float] = {}
-    for word in islice(dict.fromkeys(w[:_STEM] for w in re.findall(_WORD, query.lower())), 32):
+    for word in wanted_words(query):
         place, count = lower.find(word), 0
         while place >= 0 and count < _PLACES_A_WORD:
             found.append((place, word))

@@ -6,7 +6,7 @@ import numpy as np
 
 from memwell.models.minilm import Floats
 from memwell.recall.index import sentences, vectors
-from memwell.recall.index.arrays import Slots, grown
+from memwell.recall.index.arrays import Slots, dots, grown
 
 _BATCH = 2048
 """Rows unpacked at once: few enough to stay in the processor's cache."""
@@ -81,6 +81,39 @@ class Embeddings:
         """Return the mean vector of the entries that are not hidden, if any is embedded."""
         total, scales = self._without(hidden) if len(hidden) else (self._sum, self._scales)
         return (total / (scales + _PRIOR_SCALE)).astype(np.float32) if scales else None
+
+    def cosines(self, few: Slots, many: Slots | slice, mean: Floats | None = None) -> Floats:
+        """Compare entries with entries, after subtracting `mean` if it is given.
+
+        There is a row for each of `few`. An entry that is not embedded is like no other.
+        """
+        scales = self.scale[few], self.scale[many]
+        if not (self.values.shape[1] and len(scales[0]) and len(scales[1])):
+            return np.zeros((len(scales[0]), len(scales[1])), np.float32)
+        rows, columns = self.values[few], self.values[many]
+        left, right = (np.sign(scale) / np.maximum(scale, 1) for scale in scales)
+        products = dots(rows, columns)
+        products *= right
+        products *= left[:, None]
+        if mean is None:
+            return products
+        packed, factor = vectors.quantize(mean)
+        half = float(mean @ mean) / 2
+        a = dots(packed[None], rows)[0] * left / factor - half
+        b = dots(packed[None], columns)[0] * right / factor - half
+        products -= a[:, None] + b
+        products *= (left > 0)[:, None] * np.maximum(1 - 2 * a, 1e-4)[:, None] ** -0.5
+        products *= (right > 0) * np.maximum(1 - 2 * b, 1e-4) ** -0.5
+        return products
+
+    def nearness(self, slots: Slots, vector: Floats | None) -> Floats:
+        """Return each entry's cosine to a unit vector, or 0 where the two cannot be compared."""
+        if vector is None or len(vector) != self.values.shape[1] or not len(slots):
+            return np.zeros(len(slots), np.float32)
+        packed, factor = vectors.quantize(vector)
+        products = dots(packed[None], self.values[slots])[0]
+        cosines: Floats = products / np.maximum(self.scale[slots], 1) / np.float32(factor)
+        return cosines
 
     def _without(self, slots: Slots) -> tuple[Slots, int]:
         slots = slots[self.scale[slots] > 0]

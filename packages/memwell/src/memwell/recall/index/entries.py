@@ -17,12 +17,13 @@ Row = tuple[int, str | None, str, str | None, int, str | None, bytes | None, byt
 """(n, conversation_id, role, speaker, at in UTC microseconds, group, keywords, vectors)"""
 
 USER, ASSISTANT, TOOL = range(3)
+DAY = 86_400_000_000
+"""In microseconds, like `Entries.at`."""
 
 _ROLES = {"assistant": ASSISTANT, "system": ASSISTANT, "tool": TOOL}
 _HEADER = np.dtype([("version", "u1"), ("length", "<u4"), ("traits", "u1", len(TRAITS) + 1)])
 _LONGEST = 1000
 """In terms. A huge turn counts as this long, or it would dwarf the rest and its own matches."""
-_DAY = 86_400_000_000
 _BYTES_PER_KEY, _BYTES_WHEN_EMPTY = 150, 5000
 
 
@@ -44,7 +45,7 @@ class Entries:
         self.alive = np.zeros(1, bool)
         self.role = np.zeros(1, np.uint8)
         self.speaker = np.zeros(1, np.int32)
-        self.day = np.zeros(1, np.int32)
+        self.at = np.zeros(1, np.int64)
         self.length = np.zeros(1, np.int32)
         self.traits = np.zeros((1, len(TRAITS) + 1), np.uint8)
         # A conversation or a group is known by the slot of its first entry. Group 0 is none.
@@ -53,7 +54,7 @@ class Entries:
         self.before = np.zeros(1, np.intp)
         self.after = np.zeros(1, np.intp)
         self._last = np.zeros(1, np.intp)
-        self._digest = np.zeros(1, np.int64)
+        self.digest = np.zeros(1, np.int64)
         self._columns = [name for name, each in vars(self).items() if isinstance(each, np.ndarray)]
 
         self.postings = Postings()
@@ -76,7 +77,7 @@ class Entries:
         known = self.size
         numbers = np.sort(np.fromiter(latest, np.int64, len(latest)))
         self._append(numbers[numbers > self.n[known - 1]])
-        slots = self._find(numbers)
+        slots = self.find(numbers)
         ordered = [latest[n] for n in self.n[slots].tolist()]
         living = [row[6] is not None for row in ordered]
         alive = np.array(living, bool)
@@ -105,7 +106,7 @@ class Entries:
         )
         if not len(exclude):
             return Visibility(visible, np.empty(0, np.intp), before, after)
-        hidden = self._find(np.array(sorted(set(exclude)), np.int64))
+        hidden = self.find(np.array(sorted(set(exclude)), np.int64))
         visible, before, after = visible.copy(), before.copy(), after.copy()
         visible[hidden] = False
         company = self._company(hidden, visible)
@@ -113,10 +114,16 @@ class Entries:
         self._link(company, before, after)
         return Visibility(visible, hidden, before, after)
 
-    def _find(self, numbers: Array) -> Slots:
+    def find(self, numbers: Array) -> Slots:
+        """Return the slots of the entries with these numbers, passing over unknown ones."""
         slots = np.minimum(self.n[: self.size].searchsorted(numbers), self.size - 1)
         found: Slots = slots[self.n[slots] == numbers]
         return found
+
+    def trait(self, name: str, slots: Slots | int) -> Array:
+        """Return how often each of these entries shows one of `TRAITS`."""
+        counts: Array = self.traits[slots, TRAITS.index(name)]
+        return counts
 
     def _append(self, numbers: Array) -> None:
         size = self.size + len(numbers)
@@ -134,7 +141,7 @@ class Entries:
         self.role[slots] = [_ROLES.get(row[2], USER) for row in rows]
         self.speaker[slots] = self.speakers.numbers([row[3] for row in rows])
         self.speakers.count(self.speaker[slots], 1)
-        self.day[slots] = np.array([row[4] for row in rows]) // _DAY
+        self.at[slots] = [row[4] for row in rows]
         self.group[slots] = [
             0 if row[5] is None else self._groups.setdefault(row[5], slot)
             for slot, row in zip(places, rows, strict=True)
@@ -161,7 +168,7 @@ class Entries:
 
     def _write_keywords(self, slots: Slots, keywords: Sequence[bytes]) -> None:
         digests = np.fromiter(map(hash, keywords), np.int64, len(keywords))
-        changed = ~self.alive[slots] | (digests != self._digest[slots])
+        changed = ~self.alive[slots] | (digests != self.digest[slots])
         if not changed.any():
             return
         slots, keywords = slots[changed], list(compress(keywords, changed.tolist()))
@@ -171,7 +178,7 @@ class Entries:
         if len(edited := slots[self.alive[slots]]):
             self.postings.remove(edited, self.size)
         self.postings.add(slots, keywords)
-        self._digest[slots] = digests[changed]
+        self.digest[slots] = digests[changed]
         self.length[slots] = np.minimum(headers["length"], _LONGEST)
         self.traits[slots] = headers["traits"]
 

@@ -62,8 +62,16 @@ class Postings:
         kept[slots] = False
         self._runs = [run[kept[_slots(run)]] for run in self._runs]
 
+    def counts(self, wanted: Sequence[int]) -> Slots:
+        """Return how many entries hold each term, without reading its postings."""
+        edges, counts = _edges(wanted), np.zeros(len(wanted), np.intp)
+        for run in self._runs:
+            spans = run.searchsorted(edges)
+            counts += spans[:, 1] - spans[:, 0]
+        return counts
+
     def find(self, wanted: Sequence[int], visible: Array) -> Found:
-        edges = np.array(wanted, np.uint64)[:, None] << _TERM_SHIFT | _EDGES
+        edges = _edges(wanted)
         pieces: list[Array] = [np.empty(0, np.uint64)]
         counts = []
         for spans in zip(*(run.searchsorted(edges).tolist() for run in self._runs), strict=True):
@@ -75,6 +83,11 @@ class Postings:
             term, slot, postings = term[seen], slot[seen], postings[seen]
         low = postings.astype(np.uint16)
         return Found(term, slot, low >> 8 & 3, low.astype(np.uint8))
+
+
+def _edges(wanted: Sequence[int]) -> Array:
+    """Return the least and the greatest posting that each term can have."""
+    return np.array(wanted, np.uint64)[:, None] << _TERM_SHIFT | _EDGES
 
 
 def _slots(postings: Array) -> Slots:

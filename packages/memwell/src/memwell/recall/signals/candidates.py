@@ -17,7 +17,6 @@ from memwell.text.words import TRAITS
 
 FEWEST = 100
 
-_MOST_PERIODS = 24
 _DAYS_AFTER = 90
 _BULK = 0.1 * np.log1p(np.arange(31, dtype=np.float32))
 """By an entry's length: a longer one is likelier to say something."""
@@ -129,11 +128,11 @@ def _timing(entries: Entries, view: Visibility, query: ParsedQuery) -> Floats | 
     """Return, for every slot, whether it is in a period that the query names or soon after one."""
     if not dates.may_name_time(query.lowered):
         return None
-    days = entries.day[: entries.size]
+    days = query.days(entries.at[: entries.size])
     seen = days[view.visible]
     oldest, newest = int(seen.min()), int(seen.max())
     by_day = np.zeros((2, newest - oldest + 1), np.float32)
-    for first, last in dates.periods(query.lowered, oldest, newest)[:_MOST_PERIODS]:
+    for first, last in query.periods(oldest, newest):
         # The longer the period, the less it says.
         weight = 1 if last - first < 3 else 0.7 if last - first < 40 else 0.2
         near = np.arange(max(first, oldest), min(last + _DAYS_AFTER, newest) + 1)

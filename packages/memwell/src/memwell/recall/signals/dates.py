@@ -25,6 +25,12 @@ _RELATIVE = re.compile(
     rf"|(?:last|(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})(?= \w+ ago))"
     rf" (?P<unit>{'|'.join(_UNITS)})s?)\b(?! of| before)"
 )
+# These name a past time only in a question about the past: not in "What should I cook today?".
+_SO_FAR = re.compile(
+    r"\b(?:(?P<today>today|this (?:morning|afternoon|evening))|(?:this|past) (?P<unit>week|month)"
+    rf"|on (?P<weekday>{'|'.join(WEEKDAYS)}))\b"
+)
+_PAST = re.compile(r"\b(?:did|was|were|have (?:i|we)|happened|recap|summar\w+)\b")
 _MONTH_NUMBERS = {month[:3]: number for number, month in enumerate(MONTHS, 1)}
 _MOST_YEARS = 10
 
@@ -37,19 +43,34 @@ class Period(NamedTuple):
 
 
 def may_name_time(text: str) -> bool:
-    return bool(_DATE.search(text) or _RELATIVE.search(text))
+    return bool(_DATE.search(text) or _RELATIVE.search(text) or _so_far(text))
 
 
-def periods(text: str, oldest: int, newest: int) -> list[Period]:
-    """Read lower-case text. A date without a year is in any year of the memory.
+def without_times(text: str) -> str:
+    return _DATE.sub(" ", _RELATIVE.sub(" ", text))
 
-    "Last week" counts back from the newest entry, which is today in a live conversation and the
-    right day in an imported one.
-    """
-    latest = 1970 + (newest + 1) * 4 // 1461
+
+def _so_far(text: str) -> list[re.Match[str]]:
+    return found if (found := list(_SO_FAR.finditer(text))) and _PAST.search(text) else []
+
+
+def periods(text: str, oldest: int, today: int) -> list[Period]:
+    """Read lower-case text. A date without a year is in any year from the day `oldest` on."""
+    latest = 1970 + (today + 1) * 4 // 1461
     years = range(max(1970 + (oldest - 1) * 4 // 1461, latest - _MOST_YEARS), latest + 1)
     found = [period for match in _DATE.finditer(text) for period in _dated(match, years)]
-    return found + [_relative(match, newest) for match in _RELATIVE.finditer(text)]
+    found += [_relative(match, today) for match in _RELATIVE.finditer(text)]
+    for match in _so_far(text):
+        back = _UNITS[match["unit"]] if match["unit"] else 0
+        found.append(
+            _last(match["weekday"], today) if match["weekday"] else Period(today - back, today)
+        )
+    return found
+
+
+def _last(weekday: str, today: int) -> Period:
+    day = today - 1 - (today + 2 - WEEKDAYS.index(weekday)) % 7
+    return Period(day, day)
 
 
 def _dated(match: re.Match[str], years: range) -> Iterator[Period]:
@@ -71,8 +92,7 @@ def _relative(match: re.Match[str], today: int) -> Period:
     if match["yesterday"]:
         return Period(today - 1, today - 1)
     if match["weekday"]:
-        day = today - 1 - (today + 2 - WEEKDAYS.index(match["weekday"])) % 7
-        return Period(day, day)
+        return _last(match["weekday"], today)
     said, unit = match["count"] or "a", _UNITS[match["unit"]]
     back = unit * (int(said) if said.isdigit() else max(1, _COUNTS.index(said)))
     return Period(today - back - unit // 2, today - back + unit // 2)

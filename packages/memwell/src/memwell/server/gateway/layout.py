@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from integrations_common.contract.limits import QUERY_CHARACTERS
 from integrations_common.contract.types import Fact, Hit, Recollection
 from integrations_common.prompt import block
-from integrations_common.prompt.compose import HEADING, compose
-from integrations_common.prompt.excerpts import ends, excerpt
+from integrations_common.prompt.compose import HEADING, sections
+from integrations_common.prompt.excerpts import BYTES_A_TOKEN, ends, excerpt
+from integrations_common.prompt.notes import note_of
 
-_PERSONA_TOKENS, _MEMORY_TOKENS = 500, 1500
+_TOKENS = 1500
 _LONGEST_FACT = 8000
 _LIKE_A_HEADER = re.compile(r"^(?=---|\*\*\[)", re.MULTILINE)
 
 
 def type_of(fact: Fact) -> str:
-    if fact.source == "agent":
+    if fact.source != "user":
         return "episodic"
     return "instruction" if fact.category == "instruction" else "persona"
 
@@ -23,25 +24,26 @@ def type_of(fact: Fact) -> str:
 def context(found: Recollection, query: str) -> tuple[str, int]:
     """Return TDAM's tagged sections and their number of lines.
 
-    Our own block goes around them, so that they are never learned again if they come back.
+    Our own tags go around the sections, so that `strip_blocks` removes them if a client sends them
+    back inside a message.
     """
-    standing = _lines(Recollection(standing=found.standing), query, _PERSONA_TOKENS)
-    recalled = _lines(Recollection(hits=found.hits), query, _MEMORY_TOKENS)
-    recalled = [line for line in recalled if line not in standing]
-    sections = [
+    standing, recalled = sections(found, query, _TOKENS, _TOKENS * BYTES_A_TOKEN)
+    tagged = [
         "\n".join([f"<{tag}>", *lines, f"</{tag}>"])
         for tag, lines in (("user-persona", standing), ("relevant-memories", recalled))
         if lines
     ]
-    text = "\n".join([block.OPEN, HEADING, "\n\n".join(sections), block.CLOSE])
-    return text if sections else "", len(standing) + len(recalled)
+    text = "\n".join([block.OPEN, HEADING, "\n\n".join(tagged), block.CLOSE])
+    return text if tagged else "", len(standing) + len(recalled)
 
 
 def memories(found: Sequence[tuple[Fact, float]], query: str) -> str:
     query = ends(query, QUERY_CHARACTERS)
     items = [
         f"- **[{type_of(fact)}]** (priority: 50) (score: {score:.3f})\n  "
-        + "\n  ".join(_credited(fact, excerpt(fact.text, query, _LONGEST_FACT)).splitlines())
+        + "\n  ".join(
+            _credited(fact, excerpt(note_of(fact).text, query, _LONGEST_FACT)).splitlines()
+        )
         for fact, score in found
     ]
     return _listing(f"Found {len(items)} matching memories:", items) or (
@@ -61,15 +63,13 @@ def messages(hits: Sequence[Hit]) -> str:
     )
 
 
-def _lines(found: Recollection, query: str, budget: int) -> list[str]:
-    return [line for line in compose(found, query, budget).split("\n") if line.startswith("- ")]
-
-
 def _listing(heading: str, items: list[str]) -> str:
     return "\n\n".join([heading, *items]) + "\n" if items else ""
 
 
 def _credited(memory: Fact | Hit, text: str) -> str:
+    if memory.source == "assistant":
+        return f"The assistant's note: {text}"
     if memory.source == "agent" and memory.speaker:
         return f'Finding of agent "{block.escape(memory.speaker)}": {text}'
     return text

@@ -1,0 +1,1 @@
+"""What a prompt block shows beside the hits: updates, the rest of an exchange, a second hop."""

@@ -1,0 +1,116 @@
+"""Gathering the links of one block."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from integrations_common.contract.types import Fact, Hit, Link
+from integrations_common.prompt.askings import is_denial, is_question
+from memwell.recall.hits import HitReader
+from memwell.recall.index.entries import Entries, Visibility
+from memwell.recall.links.exchanges import Exchanges
+from memwell.recall.links.hops import second_hop
+from memwell.recall.links.updates import Statement, Updates
+from memwell.recall.query import ParsedQuery
+from memwell.text.words import analyse
+
+_LEADING_HITS, _LEADING_SCORE = 3, 0.1
+"""Only the first few hits, if they are this good, bring in what follows from them."""
+_REPLY, _OUTCOME, _HOP = 0.3, 0.6, 0.06
+"""The score of each kind of sequel, as a share of its hit's."""
+_STATEMENT_CHARACTERS, _MOSTLY_A_QUESTION = 300, 160
+_ROUNDS = 3
+"""An update may have an update of its own, and so on."""
+
+_Kind = Literal["update", "question", "sequel"]
+_Wish = tuple[_Kind, str, int, float]
+"""A link before its turn is read: its kind, the id that it belongs to, a slot and a score."""
+
+
+class Linker:
+    def __init__(
+        self, entries: Entries, view: Visibility, query: ParsedQuery, reader: HitReader
+    ) -> None:
+        self._entries, self._view, self._query, self._reader = entries, view, query, reader
+        self._exchanges = Exchanges(entries, view)
+        self._asked = frozenset(query.terms)
+        self._known: set[int] = set()
+        self._scores: dict[str, float] = {}
+        self._links: list[Link] = []
+
+    def links(self, hits: dict[int, Hit], persona: Sequence[tuple[Fact, int, int]]) -> list[Link]:
+        """`hits` are by entry number. `persona` is as `HitReader.last_mentions` gives it."""
+        new = {self._slot(n): hit for n, hit in hits.items()}
+        updates = Updates(self._entries, self._view, self._query.latest, np.array([*new], np.intp))
+        statements = [
+            (fact.id, Statement(self._slot(n), fact.text, 2 * len(fact.text) > size, True))
+            for fact, n, size in persona
+        ]
+        self._known.update(new)
+        self._scores.update((hit.id, hit.score) for hit in hits.values())
+        new |= self._add(self._sequels(new))
+        for _ in range(_ROUNDS):
+            asked = self._add(self._questions(new))
+            new |= asked | self._add(self._questions(asked))
+            statements += [each for pair in new.items() for each in self._statements(*pair)]
+            later = updates.of([statement for _, statement in statements])
+            changes = [updates.tells_of_change(slot) for slot in later]
+            found = zip(statements, later, changes, strict=True)
+            new = self._add(
+                ("update", id, slot, self._scores.get(id, 0) * change)
+                for (id, _), slot, change in found
+            )
+            statements = []
+        return self._links
+
+    def _questions(self, hits: dict[int, Hit]) -> Iterable[_Wish]:
+        for slot, hit in hits.items():
+            yield "question", hit.id, self._exchanges.question_of(slot, hit), 0
+
+    def _sequels(self, hits: dict[int, Hit]) -> Iterable[_Wish]:
+        for rank, (slot, hit) in enumerate(islice(hits.items(), _LEADING_HITS)):
+            if hit.score < _LEADING_SCORE:
+                return
+            if hit.kind == "turn":
+                # A long turn tells its own story, unless the query is about what was replied.
+                wanted = len(hit.text) <= _MOSTLY_A_QUESTION or self._query.cues["asks_reply"]
+                share = _REPLY if wanted else _REPLY / 20
+                yield "sequel", hit.id, self._exchanges.reply_to(slot), share * hit.score
+            yield "sequel", hit.id, self._exchanges.outcome_of(slot), _OUTCOME * hit.score
+            if rank < 2 and hit.role == "user" and len(hit.text) <= _STATEMENT_CHARACTERS:
+                for other in second_hop(self._entries, self._view, self._query, slot, hit.text):
+                    yield "sequel", hit.id, other, _HOP * hit.score
+
+    def _statements(self, slot: int, hit: Hit) -> Iterable[tuple[str, Statement]]:
+        """Yield what a hit states: its opening and, in a long turn, a fact that the query names."""
+        if hit.role != "user" or is_question(hit.text):
+            return
+        yield hit.id, Statement(slot, hit.text[:_STATEMENT_CHARACTERS])
+        for fact in self._reader.facts_in(int(self._entries.n[slot])):
+            if 2 * len(fact) < len(hit.text) and not self._asked.isdisjoint(analyse(fact).terms):
+                yield hit.id, Statement(slot, fact, has_vector=False)
+                break
+
+    def _add(self, wishes: Iterable[_Wish]) -> dict[int, Hit]:
+        """Read the turns and link them. Return, by slot, those that are new to the block."""
+        wanted = [
+            (int(self._entries.n[wish[2]]), wish) for wish in dict.fromkeys(wishes) if wish[2]
+        ]
+        hits = self._reader.read({n: 0.0 for n, _ in wanted}, distinct=False)
+        new = {}
+        for n, (kind, to, slot, score) in wanted:
+            if not (hit := hits.get(n)) or hit.id == to:
+                continue
+            if kind != "sequel" or not is_denial(hit.text, self._reader.query.text):
+                self._links.append(Link(kind, to, replace(hit, score=score) if score else hit))
+                self._scores[hit.id] = max(score, self._scores.get(hit.id, 0))
+                if slot not in self._known:
+                    self._known.add(slot)
+                    new[slot] = hit
+        return new
+
+    def _slot(self, n: int) -> int:
+        return int(self._entries.n[: self._entries.size].searchsorted(n))

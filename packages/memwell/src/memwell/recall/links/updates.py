@@ -1,0 +1,173 @@
+"""Finding the latest later statement on the subject of an earlier one.
+
+A wrong link costs one line of a block, and a missed one leaves a stale statement standing alone.
+So the thresholds are generous.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from memwell.models.minilm import Floats
+from memwell.recall.index.arrays import Array, Slots, dots
+from memwell.recall.index.entries import USER, Entries, Visibility
+from memwell.recall.links import cues
+from memwell.text.words import analyse
+
+# The likeness of two statements is their cosine, plus these for what else speaks for a link.
+_SHARED_WORDS, _SHARED_NAME, _CHANGE, _QUESTION = 0.25, 0.25, 0.12, -0.25
+_LONG, _SHORT_TURN = 0.3, 16
+_ENOUGH = 0.58
+_EVERY_PROMPT = 0.1
+"""Asked of a persona line's update besides, since a wrong one would be in every prompt."""
+_SAME_SITTING = 0.15
+"""Asked besides within a sitting, where people mostly enlarge on what they have just said."""
+_NEARLY_AS_ALIKE = 0.15
+_SHORT_CORRECTION = 6  # terms
+_BY_WORDS_ALONE = 0.55
+"""What a match of all the words counts for in place of the cosine, where there is none to use."""
+
+# Comparing with every entry would cost more than the search itself, so a pool is chosen first.
+_NEWEST, _NEWEST_CHANGES, _MOST_HOLDERS, _RAREST_TERMS = 96, 320, 40, 4
+_SMALL_MEMORY = 50
+"""The mean of fewer vectors than this is mostly those vectors, so less of it is subtracted."""
+_NAME = re.compile(r"(?<=[\w,] )[\"“*']{0,2}([A-Z]\w+|\d{4}s)")
+SITTING = 3 * 3600 * 1_000_000
+"""In microseconds. Turns of one conversation that lie further apart are not one exchange."""
+
+
+class Statement(NamedTuple):
+    """Words of the entry in `slot`. If they are a small part of it, its vector is not theirs."""
+
+    slot: int
+    text: str
+    has_vector: bool = True
+    standing: bool = False
+
+
+class Updates:
+    """`now` is the latest time that is not in the future. `matches` are the query's own slots."""
+
+    def __init__(self, entries: Entries, view: Visibility, now: int, matches: Slots) -> None:
+        self._entries, self._view, self._now, self._matches = entries, view, now, matches
+        size = entries.size
+        self._usable = view.visible & (entries.role[:size] == USER) & (entries.at[:size] <= now)
+
+    @cached_property
+    def _changes(self) -> Array:
+        return cues.holders(self._entries, self._usable, cues.CHANGE)
+
+    @cached_property
+    def _corrections(self) -> Array:
+        return cues.holders(self._entries, self._usable, cues.CORRECTION)
+
+    @cached_property
+    def _mean(self) -> Floats | None:
+        mean, count = self._entries.embeddings.mean(self._view.hidden), self._entries.size
+        return None if mean is None else mean * np.float32(count / (count + _SMALL_MEMORY))
+
+    def of(self, statements: Sequence[Statement]) -> list[int]:
+        """Return the slot of each statement's update, or 0 where it has none."""
+        if not statements:
+            return []
+        entries = self._entries
+        slots = np.array([each.slot for each in statements], np.intp)
+        pool, shares, names = self._pool_and_words(statements)
+        likeness = entries.embeddings.cosines(slots, pool, self._mean)
+        embedded = (entries.embeddings.scale[slots] > 0) & [each.has_vector for each in statements]
+        comparable = embedded[:, None] & (entries.embeddings.scale[pool] > 0)
+        likeness = np.where(comparable, likeness, _BY_WORDS_ALONE * shares)
+        changes = self._changes[pool]
+        asks = entries.trait("questions", pool) > 0
+        likeness += _SHARED_WORDS * shares + _SHARED_NAME * names
+        likeness += np.where(changes, _CHANGE, _QUESTION * asks)
+        # Long turns are alike when they share a topic, which is less than sharing a subject.
+        lengths = np.minimum(entries.length[slots][:, None], entries.length[pool])
+        likeness -= _LONG * comparable * np.clip(lengths / _SHORT_TURN - 1, 0, 1)
+        rows, columns = (likeness >= _ENOUGH).nonzero()
+        found: list[list[tuple[float, int]]] = [[] for _ in statements]
+        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+            found[row].append((float(likeness[row, column]), int(pool[column])))
+        return [self._latest(*pair) for pair in zip(statements, found, strict=True)]
+
+    def tells_of_change(self, slot: int) -> bool:
+        """Say whether an update has a word such as "moved", and so may stand without the older."""
+        return bool(self._changes[slot])
+
+    def _pool_and_words(self, statements: Sequence[Statement]) -> tuple[Slots, Floats, Floats]:
+        """Choose what to compare with. Give its share of each statement's words, and of names."""
+        entries = self._entries
+        said = [set(analyse(each.text).terms) for each in statements]
+        terms = list(set().union(*said))
+        counts = entries.postings.counts(terms)
+        rarity = np.log((entries.size + 10) / (np.maximum(counts, 1) + 0.5))
+        known = dict(zip(terms, zip(rarity.tolist(), counts.tolist(), strict=True), strict=True))
+        column: dict[int, int] = {}
+        cells = []
+        for row, (statement, own) in enumerate(zip(statements, said, strict=True)):
+            total = sum(known[term][0] for term in own)
+            named = analyse(" ".join(_NAME.findall(statement.text))).terms
+            shared = sorted((known[term][1], term) for term in own if known[term][1] > 1)
+            for _, term in shared[:_RAREST_TERMS] + [each for each in shared if each[1] in named]:
+                weight = known[term][0]
+                place = column.setdefault(term, len(column))
+                cells.append((row, place, weight / total, weight * (term in named)))
+        weights = np.zeros((2, len(statements), len(column)), np.float32)
+        for row, place, *both in cells:
+            weights[:, row, place] = both
+        found = entries.postings.find(list(column), self._usable)
+
+        wanted = np.zeros(entries.size, bool)
+        wanted[self._usable.nonzero()[0][-_NEWEST:]] = wanted[self._matches] = True
+        wanted[self._changes.nonzero()[0][-_NEWEST_CHANGES:]] = True
+        wanted[found.slot[np.bincount(found.term)[found.term] <= _MOST_HOLDERS]] = True
+        pool = (wanted & self._usable).nonzero()[0]
+        held = np.zeros((len(pool), len(column)), np.float32)
+        inside = wanted[found.slot]
+        held[pool.searchsorted(found.slot[inside]), found.term[inside]] = 1
+        if not held.size:
+            return pool, *np.zeros((2, len(statements), len(pool)), np.float32)
+        names = dots(weights[1], held) / np.float32(np.log(entries.size + 10))
+        return pool, dots(weights[0], held), np.minimum(names, 1)
+
+    def _latest(self, statement: Statement, alike: list[tuple[float, int]]) -> int:
+        """Of those that are about as alike as the best, take the best of the last sitting."""
+        entries, slot = self._entries, statement.slot
+        later = []
+        for likeness, other in alike:
+            if self._follows(other, slot):
+                changes = self._changes[other]
+                likeness -= _EVERY_PROMPT * (statement.standing and not changes)
+                likeness -= _SAME_SITTING * self._together(slot, other) * (1 if changes else 2)
+                if likeness >= _ENOUGH:
+                    later.append((likeness, other))
+        if not later:
+            return self._correction(slot)
+        least = max(later)[0] - _NEARLY_AS_ALIKE
+        last = max((entries.at[other], other) for each, other in later if each >= least)[1]
+        return max(pair for pair in later if self._together(pair[1], last))[1]
+
+    def _follows(self, other: int, slot: int) -> bool:
+        """A statement dated in the future has no true date, so what arrived after it is later."""
+        entries = self._entries
+        at, group = entries.at[slot], entries.group[slot]
+        later = other > slot if at > self._now else (entries.at[other], other) > (at, slot)
+        restates = group and group == entries.group[other]
+        return bool(later and entries.speaker[other] == entries.speaker[slot] and not restates)
+
+    def _together(self, one: int, other: int) -> bool:
+        entries = self._entries
+        same = entries.conversation[one] == entries.conversation[other]
+        return bool(same and abs(entries.at[one] - entries.at[other]) <= SITTING)
+
+    def _correction(self, slot: int) -> int:
+        """Find a short "sorry, I meant 20" in the speaker's next turn, which needs no likeness."""
+        entries, after = self._entries, self._view.after
+        for other in (after[slot], after[after[slot]]):
+            if self._usable[other] and entries.speaker[other] == entries.speaker[slot]:
+                corrects = entries.length[other] <= _SHORT_CORRECTION and self._corrections[other]
+                return int(other) if corrects and self._together(slot, other) else 0
+        return 0

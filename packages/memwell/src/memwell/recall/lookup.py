@@ -1,0 +1,107 @@
+"""From a parsed query to its hits and links, in one snapshot of the store and the index."""
+
+from collections.abc import Collection
+from itertools import islice
+
+import numpy as np
+
+from integrations_common.contract.types import Hit, Persona, Recollection
+from integrations_common.prompt.askings import tells_nothing
+from memwell.recall.clutter import Scores, without_askings, without_floods
+from memwell.recall.hits import HitReader
+from memwell.recall.index.arrays import Array
+from memwell.recall.links.linker import Linker
+from memwell.recall.query import ParsedQuery
+from memwell.recall.recap import recap
+from memwell.recall.search import Index
+from memwell.recall.signals.candidates import FEWEST
+
+_FUTURE = 0.5
+"""What is left of the score of a turn that is dated in the future, as a wrong clock dates it."""
+_LIKELY, _POSSIBLE, _REMOTE = 0.05, 0.008, 0.0005
+_RELATED, _SAME_SUBJECT = 0.2, 0.33
+"""A block takes a likely hit, a possible one with the first cosine, and a remote one with
+the second."""
+
+
+class Lookup:
+    """Hold the index's lock to use it. `excluded` and `shown` are as for `Index.search`."""
+
+    def __init__(
+        self,
+        index: Index,
+        query: ParsedQuery,
+        reader: HitReader,
+        excluded: Collection[int],
+        shown: Array | None,
+    ) -> None:
+        self._index, self._query, self._reader, self._excluded = index, query, reader, excluded
+        self._entries = index.entries
+        self._shown = shown
+        self._view = index.entries.view(excluded, shown)
+        self._limit = reader.query.limit
+
+    def recall(self) -> Recollection:
+        return Recollection(hits=tuple(self._hits(for_block=False).values()))
+
+    def recollect(self, persona: Persona) -> Recollection:
+        hits = self._hits(for_block=True)
+        linker = Linker(self._entries, self._view, self._query, self._reader)
+        links = linker.links(hits, self._reader.last_mentions(persona.facts))
+        return Recollection(persona.facts, tuple(hits.values()), tuple(links))
+
+    def _hits(self, *, for_block: bool) -> dict[int, Hit]:
+        if not (text := self._reader.query.text):
+            return {}
+        entries, view, query = self._entries, self._view, self._query
+        scores = self._search(())
+        scores = without_floods(entries, view, query, scores, self._search)
+        hits = self._best(scores, for_block)
+        if any(tells_nothing(hit, text) for hit in hits.values()):
+
+            def again(hidden: Collection[int]) -> Scores:
+                def search(more: Collection[int]) -> Scores:
+                    return self._search([*hidden, *more])
+
+                return without_floods(entries, view, query, search(()), search)
+
+            hits = self._best(
+                without_askings(entries, view, self._reader, scores, again), for_block
+            )
+        return hits
+
+    def _search(self, hidden: Collection[int]) -> Scores:
+        entries, excluded = self._entries, [*self._excluded, *hidden]
+        view = entries.view(excluded, self._shown) if hidden else self._view
+        if (listed := recap(entries, view, self._query)) is not None:
+            return listed
+        scores = dict(
+            self._index.search(self._query, max(self._limit, FEWEST), excluded, self._shown)
+        )
+        if not scores or entries.at[: entries.size].max() <= self._query.latest:
+            return scores
+        future = entries.at[entries.find(np.array(list(scores)))] > self._query.latest
+        lowered = np.array(list(scores.values())) * np.where(future, _FUTURE, 1)
+        return dict(sorted(zip(scores, lowered.tolist(), strict=True), key=lambda p: -p[1]))
+
+    def _best(self, scores: Scores, for_block: bool) -> dict[int, Hit]:
+        if for_block and scores:
+            scores = self._worth_a_line(scores)
+        return self._reader.ranked(dict(islice(scores.items(), self._limit)))
+
+    def _worth_a_line(self, scores: Scores) -> Scores:
+        """Leave out the faint matches that are not on the query's subject themselves.
+
+        Those owe their rank to the turns around them, or only to being the best of a bad lot.
+        """
+        embeddings, slots = self._entries.embeddings, self._entries.find(np.array(list(scores)))
+        cosines = embeddings.nearness(slots, self._query.vector)
+        cosines[cosines == 0] = _RELATED  # nothing is known of its meaning
+        return {
+            n: score
+            for (n, score), cosine in zip(scores.items(), cosines.tolist(), strict=True)
+            if score
+            >= (
+                _REMOTE if cosine >= _SAME_SUBJECT else _POSSIBLE if cosine >= _RELATED else _LIKELY
+            )
+        }
