@@ -122,6 +122,7 @@ def across(session: nox.Session) -> None:
 def slow(session: nox.Session) -> None:
     """Run the tests that take minutes: every install route, and the soak."""
     session.notify("across", ["-m", "slow"])
+    session.notify("tests(memwell)", ["-m", "slow"])
 
 
 @nox.session

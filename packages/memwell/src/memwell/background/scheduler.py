@@ -4,8 +4,8 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from integrations_common.contract.errors import DeadlineExceeded
-from integrations_common.engine_support import Background, seconds_until
+from integrations_common.contract.errors import BackendUnavailable, DeadlineExceeded
+from integrations_common.engine_support import Background, OnceLog, deadlines, seconds_until
 from memwell.background.embedding import Embedding
 from memwell.background.indexing import Indexing
 from memwell.background.worker import Job, Worker
@@ -21,7 +21,11 @@ _IDLE_SECONDS = 30.0
 
 
 class Scheduler:
-    """Only `flush` waits for the `llm`. A `resident` scheduler never rests."""
+    """Only `flush` waits for the `llm`.
+
+    Every few seconds it looks for work that another process left undone. It stops looking after
+    half a minute without a call, unless it is `resident`.
+    """
 
     def __init__(
         self,
@@ -54,6 +58,7 @@ class Scheduler:
         self._workers = self._quick + ([self._llm] if self._llm else [])
         self.bits = sum(worker.job.bits for worker in self._workers)
         self._adopted: set[str] = set()
+        self._log = OnceLog()
         self._upkeep = Background("memwell-upkeep", self._keep_up)
         self._last_used = self._last_upkeep = -_IDLE_SECONDS
         self.used()
@@ -74,18 +79,20 @@ class Scheduler:
     def catch_up(self, owner: str, deadline: float | None) -> None:
         """Wait until the user's earlier writes are searchable and distilled, or deferred."""
         self._adopt(owner)
-        for worker in self._quick:
-            worker.wait(owner, deadline)
+        with deadlines.WaitsEndAt(deadline):
+            for worker in self._quick:
+                worker.wait(owner, deadline)
 
     def flush(self, owner: str, deadline: float | None) -> None:
-        self.catch_up(owner, deadline)
-        if self._llm:
-            self._llm.wait(owner, deadline)
-            self.catch_up(owner, deadline)  # for the facts that it added
-        with self._db.read() as tx:
-            user = users.find(tx, owner)
-        if user is None or user.forgot_seq:  # others' deletions are not this user's to wait for
-            self._db.scrub(None if deadline is None else seconds_until(deadline))
+        with deadlines.WaitsEndAt(deadline):
+            self.catch_up(owner, deadline)
+            if self._llm:
+                self._llm.wait(owner, deadline)
+                self.catch_up(owner, deadline)  # for the facts that it added
+            with self._db.read() as tx:
+                user = users.find(tx, owner)
+            if user is None or user.forgot_seq:  # others' deletions are not this user's to wait for
+                self._db.scrub(None if deadline is None else seconds_until(deadline))
 
     def stop(self) -> None:
         self._upkeep.stop(timeout=5)
@@ -106,16 +113,26 @@ class Scheduler:
                     entries.change_model(tx, user, self._model)
             self._adopted.add(owner)
 
-    def _keep_up(self) -> float | None:
-        self._last_upkeep = time.monotonic()
+    def _resume_work(self) -> None:
         for worker in self._workers:
             with self._db.read() as tx:
                 waiting = users.with_work(tx, worker.job.bits)
             for scope in waiting:
                 worker.request(users.owner_of(scope))
         self._delete_expired()
-        with contextlib.suppress(DeadlineExceeded):  # a reader is in the way; the debt stays
-            self._db.scrub(timeout=0)  # one for all the forgets since the last
+        # If another program's read is in the way, the next upkeep tries again.
+        with contextlib.suppress(DeadlineExceeded):
+            self._db.scrub(timeout=0)  # one scrub serves all the deletions since the last
+
+    def _keep_up(self) -> float | None:
+        self._last_upkeep = time.monotonic()
+        failed = "The store cannot be checked for unfinished work"
+        try:
+            self._resume_work()
+        except BackendUnavailable as error:
+            self._log.failed(failed, error)
+        else:
+            self._log.succeeded(failed)
         if self._resident or time.monotonic() < self._last_used + _IDLE_SECONDS:
             return _UPKEEP_SECONDS
         # A program that opens many files would otherwise run out of handles.

@@ -1,8 +1,9 @@
 """Running one kind of background work for all users, fairly, and waiting for it."""
 
+import contextlib
 import threading
-import time
-from collections import Counter
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from integrations_common.contract.errors import BackendUnavailable, DeadlineExceeded, Deferred
@@ -13,12 +14,14 @@ from integrations_common.engine_support import (
     describe,
     seconds_until,
 )
+from memwell.background.fair_queue import FairQueue
 from memwell.recall.foreground import Foreground
 from memwell.store import entries, users
 from memwell.store.database import Database
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
-_POLL_SECONDS = 0.05  # another process's work can only be watched
+_THREADS = 4
+_SLOW_RUN_SECONDS = 1.0
+_FEW_TURNS = 8
 
 
 class Job(Protocol):
@@ -34,101 +37,145 @@ class Job(Protocol):
         """
 
 
+@dataclass(slots=True)
+class _Waiters:
+    """The callers who wait for one user's work, and how that user's latest run ended."""
+
+    changed: threading.Condition
+    count: int = 0
+    run: int = 0
+    error: Exception | None = None
+
+
 class Worker(ForkAware):
+    """Runs the job for one user at a time, on one thread.
+
+    Another thread joins in only while every run in progress is slow, as with a huge turn or a
+    hanging service. So such a run holds other users up for a second at most.
+    """
+
     def __init__(self, db: Database, job: Job, foreground: Foreground) -> None:
         self.job = job
         self._db = db
         self._foreground = foreground
-        self._background = Background(f"memwell-{job.name}", self._step)
+        self._threads = [
+            Background(f"memwell-{job.name}", partial(self._step, number))
+            for number in range(_THREADS)
+        ]
         self._log = OnceLog()
         super().__init__()
 
     def renew(self) -> None:
-        self._changed = threading.Condition()
-        self._queue: dict[str, None] = {}
-        self._awaited: Counter[str] = Counter()
-        self._unanswered: set[str] = set()
-        """Awaited users who are still owed a run."""
+        self._lock = threading.Lock()
+        self._queue = FairQueue()
+        self._waiters: dict[str, _Waiters] = {}
         self._hurry = threading.Event()
-        self._started = 0
-        """Counts runs, so that a waiter can tell those that began after it asked."""
-        self._outcomes: dict[str, tuple[int, Exception | None]] = {}
-        self._pause = self._paused_until = 0.0
+        self._busy: set[int] = set()
 
     def request(self, owner: str) -> bool:
         """Queue the user. False at exit, when the work is left for the next start."""
-        with self._changed:
-            self._queue[owner] = None
-        return self._background.wake()
+        with self._lock:
+            self._queue.add(owner)
+            spare = self._spare_thread()
+        if spare:
+            spare.wake()
+        return self._threads[0].wake()
 
     def wait(self, owner: str, deadline: float | None) -> None:
         """Return once the user's earlier writes are worked through, or the work is deferred."""
-        with self._changed:
-            asked = self._started
-            self._awaited[owner] += 1
-            self._unanswered.add(owner)
+        with self._lock:
+            asked = self._queue.runs  # only a run that begins after this can answer
+            waiters = self._waiters.setdefault(owner, _Waiters(threading.Condition(self._lock)))
+            waiters.count += 1
+            self._queue.try_now(owner)
             self._hurry.set()
-            self._paused_until = 0.0
         try:
             with self._db.read() as tx:
                 user = users.find(tx, owner)
             while user and self._is_pending(user) and self.request(owner):
-                with self._changed:
-                    run, error = self._outcomes.get(owner, (0, None))
-                    if run > asked:
-                        if error is None or isinstance(error, Deferred):
+                with self._lock:
+                    if waiters.run > asked:
+                        if waiters.error is None or isinstance(waiters.error, Deferred):
                             return
-                        raise BackendUnavailable(f"Background work failed: {describe(error)}")
+                        raise BackendUnavailable(
+                            f"Background work failed: {describe(waiters.error)}"
+                        )
                     left = 1.0 if deadline is None else seconds_until(deadline)
                     if not left:
                         raise DeadlineExceeded(
                             "The turns are stored, but not all are worked through yet. "
                             "That goes on in the background."
                         )
-                    self._changed.wait(min(left, 1.0))
+                    waiters.changed.wait(min(left, 1.0))
         finally:
-            with self._changed:
-                self._awaited -= Counter([owner])
-                if owner not in self._awaited:
-                    self._outcomes.pop(owner, None)
-                    self._unanswered.discard(owner)
-                if not self._awaited:
+            with self._lock:
+                waiters.count -= 1
+                if not waiters.count:
+                    del self._waiters[owner]
+                if not self._waiters:
                     self._hurry.clear()
 
     def stop(self) -> None:
-        self._background.stop(timeout=5)
+        for thread in self._threads:
+            thread.stop(timeout=5)
 
     def _is_pending(self, user: users.User) -> bool:
         with self._db.read() as tx:
             return bool(entries.count_to_do(tx, user.owner, self.job.bits, user.seq))
 
-    def _step(self) -> float | None:
-        if pause := seconds_until(self._paused_until):
-            return pause
+    def _spare_thread(self) -> Background | None:
+        """Return a thread that should stand by, because users wait behind a run in progress."""
+        if self._busy and self._queue.has_ready:
+            return next((t for n, t in enumerate(self._threads) if n not in self._busy), None)
+        return None
+
+    def _until_all_are_slow(self) -> float:
+        latest = max(self._queue.running.values(), default=-_SLOW_RUN_SECONDS)
+        return seconds_until(latest + _SLOW_RUN_SECONDS)
+
+    def _step(self, thread: int) -> float | None:
+        with self._lock:
+            if pause := self._until_all_are_slow():
+                return pause if self._queue.has_ready or self._queue.next_retry() else None
         self._foreground.let_writes_gather(self._hurry)
-        with self._changed:
-            # Users that someone waits for get three runs in four, so that none starves.
-            awaited = (owner for owner in self._queue if owner in self._awaited)
-            owner = next(awaited, None) if self._awaited and self._started % 4 else None
-            owner = owner or next(iter(self._queue), None)
-            if owner is None:
-                return None
-            del self._queue[owner]
-            self._unanswered.discard(owner)
-            self._started += 1
-            run = self._started
+        self._size_up()
+        with self._lock:
+            if pause := self._until_all_are_slow():  # another thread got there first
+                return pause
+            if (owner := self._queue.take(self._waiters)) is None:
+                return 0 if self._queue.has_ready else self._queue.next_retry()
+            run = self._queue.runs
+            self._busy.add(thread)
+            spare = self._spare_thread()
+        if spare and not self._threads[0].stopping:
+            spare.wake()
         claimed, more, error = self._run(owner)
-        with self._changed:
-            if more:
-                self._queue[owner] = None
-            if owner in self._awaited and (error or not more):
-                self._outcomes[owner] = (run, error)
-            self._pause = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE) if error else 0
-            self._paused_until = time.monotonic() + (0 if self._unanswered else self._pause)
-            self._changed.notify_all()
-        if error or not claimed:
-            time.sleep(_POLL_SECONDS)
+        with self._lock:
+            self._busy.discard(thread)
+            self._queue.finished(owner, claimed=claimed, more=more, failed=error is not None)
+            if waiters := self._waiters.get(owner):
+                if error or not more:
+                    waiters.run, waiters.error = run, error
+                waiters.changed.notify_all()
         return 0
+
+    def _size_up(self) -> None:
+        """Tell the queue which of its new users have a backlog."""
+        with self._lock:
+            owners = list(self._queue.unsized)
+            alone = len(owners) == 1 and not self._queue.has_sized
+        long = set()
+        if owners and not alone:  # with nobody to go before, there is no need to count
+            with contextlib.suppress(BackendUnavailable), self._db.read() as tx:
+                long = {
+                    owner
+                    for owner in owners
+                    if entries.count_to_do(tx, owner, self.job.bits, 2**62, _FEW_TURNS + 1)
+                    > _FEW_TURNS
+                }
+        with self._lock:
+            for owner in owners:
+                self._queue.sized(owner, is_long=owner in long)
 
     def _run(self, owner: str) -> tuple[bool, bool, Exception | None]:
         failed = f"Background work ({self.job.name}) failed, and will be tried again"
@@ -136,7 +183,7 @@ class Worker(ForkAware):
             with self._db.claim(f"{self.job.name}:{owner}") as claimed:
                 more = self.job.run(owner) if claimed else True
         except Exception as error:  # noqa: BLE001 - the work stays in the store, and is retried
-            if not isinstance(error, Deferred) and not self._background.stopping:
+            if not isinstance(error, Deferred) and not self._threads[0].stopping:
                 self._log.failed(failed, error)
             return True, True, error
         self._log.succeeded(failed)

@@ -1,12 +1,12 @@
 """A sentence as words, each with the cues that the lexicon gives it."""
 
 import re
-import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from memwell.text.languages import language_of
+from memwell.text.normal import normalized
 
 LONGEST = 600
 """Characters of a sentence that are looked at."""
@@ -44,8 +44,8 @@ def is_unspaced(word: str) -> bool:
 def bare(text: str) -> str:
     """Even out what careless typing varies: accents, apostrophes and character width."""
     if not text.isascii():
-        plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-        text = unicodedata.normalize("NFC", plain).replace("’", "'")
+        plain = _ACCENT.sub("", normalized("NFKD", text))
+        text = normalized("NFC", plain).replace("’", "'")
     return text.replace("n't", "nt").replace("N'T", "NT")
 
 

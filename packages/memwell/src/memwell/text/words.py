@@ -11,6 +11,7 @@ import regex
 import Stemmer
 
 from memwell.text import lexicon
+from memwell.text.normal import normalized
 
 TERM_BITS = 30
 TRAITS = ("words", "first", "second", "time", "past", "lasting", "digits", "names", "questions")
@@ -43,7 +44,7 @@ _LISTED = {
     )
     for word in words
 }
-# Normalising a very long run of combining marks takes quadratic time, so long chunks are cut.
+# A long chunk is analysed in portions, so that no single step takes long.
 _PORTION = regex.compile(r".{1,1000}[\w-]{0,64}")
 _local = threading.local()
 
@@ -68,7 +69,7 @@ def analyse(text: str) -> Words:
 def content_words(text: str) -> list[tuple[str, str]]:
     """Return each word that is not a stop word, as it is written and as its stem."""
     found = []
-    for run, compound in _PIECE.findall(unicodedata.normalize("NFKC", text)):
+    for run, compound in _PIECE.findall(normalized("NFKC", text)):
         if run:
             found += [(gram, gram) for gram in _grams(run) if len(gram) > 1]
         elif (word := compound.casefold()) not in lexicon.STOP:
@@ -78,7 +79,7 @@ def content_words(text: str) -> list[tuple[str, str]]:
 
 def _chunk(chunk: str) -> tuple[tuple[int, ...], int]:
     """Analyse what stands between two spaces."""
-    chunk = unicodedata.normalize("NFKC", chunk)
+    chunk = normalized("NFKC", chunk)
     terms: list[str] = []
     traits = _ONE["questions"] * ("?" in chunk or "؟" in chunk)
     for run, compound in _PIECE.findall(chunk):
@@ -133,7 +134,7 @@ def _grams(run: str) -> list[str]:
 def _stem(word: str) -> str:
     language = _STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0])
     if not word.isascii() and language != "russian":
-        word = _OPTIONAL.sub("", unicodedata.normalize("NFD", word)).translate(_PLAIN)
+        word = _OPTIONAL.sub("", normalized("NFD", word)).translate(_PLAIN)
     if language is None or len(word) > _LONGEST_WORD:
         return word
     # A stemmer keeps state, so each thread has its own.

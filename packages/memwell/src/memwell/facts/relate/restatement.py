@@ -1,10 +1,10 @@
 """Telling when two statements say the same thing. Any doubt keeps them apart."""
 
 import re
-import unicodedata
 
 from memwell.facts.relate.evidence import Profile
 from memwell.facts.relate.terms import HAVING
+from memwell.text.normal import normalized
 from memwell.text.wording import Word
 
 _DEGREES = {"very", "always", "a lot", "quite", "totally", "just"}
@@ -20,7 +20,7 @@ _ALIKE = 0.6
 
 def plain_words(text: str) -> str:
     """Return what is equal for texts that differ only in case, spacing, apostrophes and stops."""
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("'", "").replace("’", "")
+    folded = normalized("NFKC", text).casefold().replace("'", "").replace("’", "")
     return " ".join(_STOPS.sub(" ", folded).split())
 
 
