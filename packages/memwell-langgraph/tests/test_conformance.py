@@ -1,16 +1,21 @@
 from typing import ClassVar
 
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessageChunk
+from langchain_core.messages import AIMessageChunk, HumanMessage, RemoveMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from scripted import Script, Scripted, calling, weather
 
-from integrations_common.testing.adapters import IMAGE, AdapterConformance, Driver, Outcome
+from integrations_common.testing.adapters import IMAGE, ChatConformance, Driver, Outcome
 from memwell_langgraph import GraphMemory, MemoryMiddleware
 
-TOOLS = {"weather": "weather", "search": "search_memory", "store": "store_memory"}
+TOOLS = {
+    "weather": "weather",
+    "search": "search_memory",
+    "store": "store_memory",
+    "withhold": "withhold_memory",
+}
 
 
 class Middleware(Driver):
@@ -54,6 +59,22 @@ class Middleware(Driver):
         _, before_last_node, *_ = self.agent.get_state_history(self.arguments(step)["config"])
         self.agent.invoke(None, before_last_node.config, context={"user_id": step.user})
 
+    def edit(self, step, back):
+        """Fork from the checkpoint before the message, as a chat UI does."""
+        arguments, script = self.arguments(step), self.script(step)
+        thread = self.agent.get_state(arguments["config"])
+        edited = [m for m in thread.values["messages"] if m.type == "human"][-back]
+        earlier = self.agent.get_state_history(arguments["config"])
+        size = thread.values["messages"].index(edited)
+        start = next(s for s in earlier if not s.next and len(s.values["messages"]) == size)
+        state = self.agent.invoke(**{**arguments, "config": start.config})
+        return self.outcome(step, script, state["messages"][-1].text)
+
+    def trim(self, step):
+        config = self.arguments(step)["config"]
+        first = self.agent.get_state(config).values["messages"][:2]
+        self.agent.update_state(config, {"messages": [RemoveMessage(id=m.id) for m in first]})
+
     def script(self, step):
         calls = [(TOOLS[call.tool], call.arguments) for call in step.calls]
         return Script(*([calling(*calls)] if calls else []), step.answer)
@@ -78,7 +99,8 @@ class Middleware(Driver):
     def outcome(self, step, script, answer):
         checkpoints = self.agent.checkpointer.list(self.arguments(step)["config"])
         parameters = {short: script.tools[TOOLS[short]] for short in ("search", "store")}
-        return Outcome(answer, script.prompts, str(list(checkpoints)), parameters)
+        systems = [messages[0].text for messages in script.seen]
+        return Outcome(answer, script.prompts, str(list(checkpoints)), parameters, systems)
 
 
 class HandBuilt(Middleware):
@@ -97,10 +119,18 @@ class HandBuilt(Middleware):
         )
         return graph.compile(InMemorySaver())
 
+    def edit(self, step, back):
+        """Send the message again under its id, which replaces it in the thread."""
+        arguments, script = self.arguments(step), self.script(step)
+        thread = self.agent.get_state(arguments["config"]).values["messages"]
+        edited = [message for message in thread if message.type == "human"][-back]
+        arguments["input"] = {"messages": [HumanMessage(step.text, id=edited.id)]}
+        return self.outcome(step, script, self.agent.invoke(**arguments)["messages"][-1].text)
 
-class TestMiddleware(AdapterConformance):
+
+class TestMiddleware(ChatConformance):
     driver = Middleware
 
 
-class TestHandBuiltGraph(AdapterConformance):
+class TestHandBuiltGraph(ChatConformance):
     driver = HandBuilt

@@ -10,9 +10,11 @@ from langchain.agents.middleware import (
 )
 from langchain_core.language_models.fake_chat_models import FakeListChatModel
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage
+from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from scripted import Script, Scripted, calling, weather
+from stand_ins.openai import OpenAIStandIn
 
 from integrations_common import ConfigurationError, Memory
 from memwell_langgraph import MemoryMiddleware
@@ -124,11 +126,72 @@ def test_a_chat_message_in_the_users_role_is_stored():
     assert stored() == ["Hi.", "Hello."]
 
 
-def test_a_message_edited_under_its_id_is_stored():
-    for text in ("One.", "Two."):
+def test_a_message_edited_under_its_id_replaces_its_earlier_form():
+    agent = agent_with()
+    for text, answer in (("One.", "First."), ("Two.", "Second.")):
+        Script(answer)
+        agent.invoke({"messages": [HumanMessage(text, id="1")]}, **ALICE)
+    assert stored() == ["Two.", "Second."]
+
+
+def test_a_fork_by_update_state_replaces_the_earlier_form():
+    agent = agent_with()
+    Script("Hello.", "OK.", "Fine.")
+    agent.invoke({"messages": "Hi."}, **ALICE)
+    before = agent.get_state(ALICE["config"]).config
+    agent.invoke({"messages": "I am allergic to cashews."}, **ALICE)
+    edit = {"messages": [HumanMessage("I am allergic to pistachios.")]}
+    agent.invoke(None, agent.update_state(before, edit, "__start__"), context=ALICE["context"])
+    assert stored() == ["Hi.", "Hello.", "I am allergic to pistachios.", "Fine."]
+
+
+def test_a_fork_replaces_a_message_that_is_rewritten_whole():
+    agent = agent_with()
+    Script("Hello.", "OK.", "Fine.")
+    agent.invoke({"messages": "Hi."}, **ALICE)
+    before = agent.get_state(ALICE["config"]).config
+    agent.invoke({"messages": "I am allergic to cashews."}, **ALICE)
+    agent.invoke({"messages": "Never mind."}, before, context=ALICE["context"])
+    assert stored() == ["Hi.", "Hello.", "Never mind.", "Fine."]
+
+
+def test_a_summarized_thread_that_names_its_latest_checkpoint_deletes_nothing():
+    summarizer = FakeListChatModel(responses=["They have allergies."])
+    shorten = SummarizationMiddleware(summarizer, trigger=("messages", 3), keep=("messages", 1))
+    agent, said = agent_with(shorten), []
+    for allergy in ("kiwi", "dust", "wasps"):
         Script("OK.")
-        agent_with().invoke({"messages": [HumanMessage(text, id="1")]}, **ALICE)
-    assert stored() == ["One.", "OK.", "Two.", "OK."]
+        latest = agent.get_state(ALICE["config"]).config
+        agent.invoke({"messages": f"I am allergic to {allergy}."}, latest, context=ALICE["context"])
+        said += [f"I am allergic to {allergy}.", "OK."]
+    assert stored() == said
+
+
+def test_a_history_that_the_provider_keeps_gets_no_recall():
+    Memory("alice").remember("The hive inspection is on Friday.", speaker="planner")
+    Memory("alice").flush()
+    with OpenAIStandIn() as api:
+        model = ChatOpenAI(model="m", base_url=api.url, api_key="-", use_previous_response_id=True)
+        middleware = [MemoryMiddleware(recall_timeout=60)]
+        agent = create_agent(model, middleware=middleware, checkpointer=InMemorySaver())
+        for text in ("When is the hive inspection?", "Is the hive inspection early?"):
+            agent.invoke({"messages": text}, **ALICE)
+    assert api.requests[1]["previous_response_id"]
+    for request in api.requests:
+        assert "on Friday" in request["instructions"]
+        assert "on Friday" not in str(request["input"])
+
+
+def test_recall_joins_the_users_message_after_any_tool_results():
+    Memory("alice").remember("The hive inspection is on Friday.", speaker="planner")
+    Memory("alice").flush()
+    result = {"type": "tool_result", "tool_use_id": "1", "content": "Drizzle."}
+    question = {"type": "text", "text": "When is the hive inspection?"}
+    script = Script("Friday.")
+    agent_with().invoke({"messages": [HumanMessage([result, question])]}, **ALICE)
+    ((first, added, last),) = [message.content for message in script.seen[0]]
+    assert (first, last) == (result, question)
+    assert "on Friday" in added["text"]
 
 
 def test_a_failed_run_stores_nothing_until_it_is_retried():
@@ -142,19 +205,19 @@ def test_a_failed_run_stores_nothing_until_it_is_retried():
 
 
 def test_a_system_message_keeps_its_parts():
-    remember("I keep bees.")
+    remember("I live in Tartu.")
     cached = {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}
     script = Script("Hello.")
-    agent_with(system_prompt=SystemMessage([cached])).invoke({"messages": "My bees?"}, **ALICE)
+    agent_with(system_prompt=SystemMessage([cached])).invoke({"messages": "My town?"}, **ALICE)
     own, added = script.seen[0][0].content
     assert own == cached
-    assert "I keep bees." in added["text"]
+    assert "I live in Tartu." in added["text"]
 
 
 @pytest.mark.parametrize("own", [[], [SystemMessage("Be brief.")]])
 def test_the_model_gets_one_system_message_when_the_agent_has_none(own):
-    remember("I keep bees.")
+    remember("I live in Tartu.")
     script = Script("Hello.")
-    agent_with().invoke({"messages": [*own, HumanMessage("My bees?")]}, **ALICE)
+    agent_with().invoke({"messages": [*own, HumanMessage("My town?")]}, **ALICE)
     assert [message.type for message in script.seen[0]] == ["system", "human"]
-    assert "I keep bees." in script.prompts[0]
+    assert "I live in Tartu." in script.prompts[0]

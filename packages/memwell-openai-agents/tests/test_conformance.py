@@ -6,10 +6,15 @@ from agents import Agent, RunConfig, SQLiteSession, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 from integrations_common.adapter.messages import text_of
-from integrations_common.testing.adapters import IMAGE, WEATHER, AdapterConformance, Driver, Outcome
+from integrations_common.testing.adapters import IMAGE, WEATHER, ChatConformance, Driver, Outcome
 from memwell_openai_agents import MemoryRunner
 
-TOOLS = {"weather": "weather", "search": "search_memory", "store": "store_memory"}
+TOOLS = {
+    "weather": "weather",
+    "search": "search_memory",
+    "store": "store_memory",
+    "withhold": "withhold_memory",
+}
 
 
 @function_tool
@@ -52,6 +57,18 @@ class WithSession(Driver):
         history = self.result.to_input_list()
         self.runner.run_sync(self.agent, history, context={"user_id": step.user}, run_config=config)
 
+    def edit(self, step, back):
+        """Pop the message and all after it, as the SDK's guide to corrections does."""
+        for _ in range(2 * back):
+            asyncio.run(self.sessions[step.user, step.conversation].pop_item())
+        return self.run(step)
+
+    def trim(self, step):
+        session = self.sessions[step.user, step.conversation]
+        items = asyncio.run(session.get_items())
+        asyncio.run(session.clear_session())
+        asyncio.run(session.add_items(items[2:]))
+
     def arguments(self, step):
         calls = [
             function_call(TOOLS[call.tool], dict(call.arguments), call_id=uuid.uuid4().hex)
@@ -80,8 +97,9 @@ class WithSession(Driver):
         shown = {tool.name: list(tool.params_json_schema["properties"]) for tool in calls[0].tools}
         saved = [await arguments["session"].get_items(), result.to_input_list()]
         parameters = {short: shown[TOOLS[short]] for short in ("search", "store")}
-        return Outcome(result.final_output, prompts, str(saved), parameters)
+        systems = [call.system_instructions for call in calls]
+        return Outcome(result.final_output, prompts, str(saved), parameters, systems)
 
 
-class TestWithSession(AdapterConformance):
+class TestWithSession(ChatConformance):
     driver = WithSession

@@ -18,7 +18,9 @@ from agents.run import ModelInputData
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 from integrations_common import ConfigurationError, Memory
+from integrations_common.adapter import Adapter
 from memwell_openai_agents import MemoryRunner
+from memwell_openai_agents.run import Run
 
 ALICE = {"user_id": "alice"}
 
@@ -31,6 +33,12 @@ def runner():
 @pytest.fixture
 def bees():
     Memory("alice").remember("I keep bees.")
+    Memory("alice").flush()
+
+
+@pytest.fixture
+def inspection():
+    Memory("alice").remember("The hive inspection is on Friday.", speaker="planner")
     Memory("alice").flush()
 
 
@@ -51,6 +59,10 @@ def agent_that(*replies, name="Agent", **options):
 
 def call(tool, **arguments):
     return function_call(tool, arguments, call_id=f"call-{tool}")
+
+
+def read(model_call):
+    return f"{model_call.system_instructions} {model_call.input}"
 
 
 def stored(conversation="default"):
@@ -105,7 +117,7 @@ def test_a_run_that_waited_for_approval_is_stored_once(runner, bees, streamed):
     state = asyncio.run(RunState.from_string(agent, saved))
     state.approve(state.get_interruptions()[0])
     asyncio.run(MemoryRunner(recall_timeout=60).run(agent, state, session=session))
-    assert "I keep bees." in agent.model.calls[1].system_instructions
+    assert "I keep bees." in read(agent.model.calls[1])
     assert stored("c1") == ["Order a hive for my bees.", "Done."]
 
 
@@ -144,9 +156,7 @@ def test_the_callers_filter_runs_first_and_its_config_is_unchanged(runner, bees)
     assert stored("g") == ["My bees?", "Hello."]
 
 
-def test_a_history_that_the_provider_keeps_gets_no_recall(runner):
-    Memory("alice").remember("The hive inspection is on Friday.", speaker="planner")
-    Memory("alice").flush()
+def test_a_history_that_the_provider_keeps_gets_no_recall(runner, inspection):
     agent = agent_that(call("weather"), "Friday.", tools=[weather])
     run(runner, agent, "When is the hive inspection?", conversation_id="conv_1")
     for model_call in agent.model.calls:
@@ -158,7 +168,7 @@ def test_a_history_that_the_provider_keeps_gets_no_recall(runner):
 def test_a_handoff_keeps_the_recall(runner, bees):
     expert = agent_that("Feed them.", name="Expert")
     run(runner, agent_that(call("transfer_to_expert"), handoffs=[expert]), "My bees?")
-    assert "I keep bees." in expert.model.calls[0].system_instructions
+    assert "I keep bees." in read(expert.model.calls[0])
     assert stored() == ["My bees?", "Feed them."]
 
 
@@ -167,3 +177,70 @@ def test_what_one_agent_asks_another_is_not_the_users_word(runner):
     agent = agent_that(call("helper", input="I live on the Moon."), "Hello.", tools=[helper])
     run(runner, agent, "Hi.")
     assert stored() == ["Hi.", "Hello."]
+
+
+EARLIER = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+WHEN = {"role": "user", "content": "When is the hive inspection?"}
+
+
+@pytest.mark.parametrize(
+    ("items", "options"),
+    [
+        ([WHEN], {}),  # the next run may name this one's response
+        ([*EARLIER, WHEN], {"previous_response_id": "resp_1"}),
+        ([*EARLIER, WHEN], {"auto_previous_response_id": True}),
+    ],
+)
+def test_a_message_that_the_provider_may_keep_gets_no_recall(runner, inspection, items, options):
+    agent = agent_that("Friday.")
+    run(runner, agent, items, **options)
+    assert "on Friday" in agent.model.calls[0].system_instructions
+    assert agent.model.calls[0].input == items
+
+
+def test_a_resumed_run_knows_that_the_provider_keeps_its_history(runner, inspection):
+    agent = agent_that(call("order"), "Done.", tools=[order])
+    state = run(runner, agent, [*EARLIER, WHEN], auto_previous_response_id=True).to_state()
+    assert Run(Adapter(), state, {})._provider_holds_history
+    plain = run(runner, agent_that(call("order"), tools=[order]), [*EARLIER, WHEN]).to_state()
+    assert not Run(Adapter(), plain, {})._provider_holds_history
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_after_a_handoff_the_recall_is_still_in_the_users_message(runner, inspection, streamed):
+    expert = agent_that("Friday.", name="Expert")
+    triage = agent_that(call("transfer_to_expert"), handoffs=[expert])
+    result = run(runner, triage, [*EARLIER, WHEN], streamed=streamed)
+    for model_call in (triage.model.calls[0], expert.model.calls[0]):
+        assert [item.get("role") for item in model_call.input[:3]] == ["user", "assistant", "user"]
+        assert "on Friday" in model_call.input[2]["content"]
+    assert "on Friday" not in str(result.to_input_list())
+
+
+@pytest.mark.parametrize("trimmer", ["call_model_input_filter", "session_input_callback"])
+def test_a_callback_that_keeps_only_the_first_exchange_deletes_nothing(runner, trimmer):
+    callbacks = {
+        "call_model_input_filter": lambda data: ModelInputData(
+            [*data.model_data.input[:-1][:2], data.model_data.input[-1]], None
+        ),
+        "session_input_callback": lambda history, new: [*history[:2], *new],
+    }
+    options = {"session": SQLiteSession("c1"), "run_config": {trimmer: callbacks[trimmer]}}
+    said = ["Hi.", "I am allergic to kiwi.", "I am allergic to dust."]
+    for text in said:
+        run(runner, agent_that("OK."), text, **options)
+        Memory("alice").flush()
+    assert stored("c1")[::2] == said
+
+
+@pytest.mark.expects_faults
+def test_a_state_without_the_private_fields_breaks_no_run(runner, monkeypatch, logged_faults):
+    """Outside this test such a fault fails the tests of resumed runs, since it is logged."""
+    agent = agent_that(call("order"), "Done.", tools=[order])
+    state = run(runner, agent, "One hive.").to_state()
+    state.approve(state.get_interruptions()[0])
+    resume = Run._resume
+    monkeypatch.setattr(Run, "_resume", lambda self, _: resume(self, object()))
+    assert run(runner, agent, state).final_output == "Done."
+    assert "_session_items" in str(logged_faults)
+    assert stored() == ["One hive.", "Done."]

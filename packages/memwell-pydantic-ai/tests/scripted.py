@@ -17,12 +17,14 @@ class Script:
     def __init__(self, *replies):
         self.replies = list(replies)
         self.prompts = []
+        self.systems = []
         self.model = FunctionModel(self._respond, stream_function=self._stream)
 
     async def _next(self, messages, info):
         await asyncio.sleep(0)
         contents = [getattr(part, "content", "") for message in messages for part in message.parts]
         self.prompts.append(text_of([info.instructions, contents]))
+        self.systems.append(info.instructions)
         self.tools = {
             tool.name: list(tool.parameters_json_schema["properties"])
             for tool in info.function_tools

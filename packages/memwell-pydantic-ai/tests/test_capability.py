@@ -12,12 +12,16 @@ from pydantic_ai import (
     Tool,
     ToolReturn,
     UserPromptPart,
+    models,
 )
 from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.models.openai import OpenAIResponsesModel
+from pydantic_ai.providers.openai import OpenAIProvider
 from scripted import Script
+from stand_ins.openai import OpenAIStandIn
 
 from integrations_common import ConfigurationError, Memory
-from memwell_pydantic_ai import LongTermMemory
+from memwell_pydantic_ai import LongTermMemory, capability
 
 
 @dataclass
@@ -154,3 +158,46 @@ def test_a_failed_run_stores_nothing():
     with pytest.raises(IndexError):
         agent_with(Script()).run_sync("Hi.", **ALICE)
     assert stored() == []
+
+
+def test_a_processor_that_keeps_only_the_first_exchange_deletes_nothing():
+    def trim(messages):
+        return [*messages[:-1][:2], messages[-1]]
+
+    agent, history = agent_with(Script(*["OK."] * 3)), []
+    said = ["Hi.", "I am allergic to kiwi.", "I am allergic to dust."]
+    for text in said:
+        options = {"message_history": history, "capabilities": [ProcessHistory(trim)]}
+        history = agent.run_sync(text, **options, **ALICE).all_messages()
+        Memory("alice").flush()
+    assert stored()[::2] == said
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_openai_gets_one_user_message_and_keeps_no_recall(monkeypatch, held):
+    monkeypatch.setattr(models, "ALLOW_MODEL_REQUESTS", True)  # they go to the stand-in
+    Memory("alice").remember("The hive inspection is on Friday.", speaker="planner")
+    Memory("alice").flush()
+    with OpenAIStandIn() as api:
+        model = OpenAIResponsesModel("m", provider=OpenAIProvider(base_url=api.url, api_key="-"))
+        settings = {"openai_previous_response_id": "auto"} if held else None
+        agent = Agent(model, capabilities=[LongTermMemory(recall_timeout=60)])
+        history = []
+        for text in ("When is the hive inspection?", "Is the hive inspection early?"):
+            result = agent.run_sync(text, message_history=history, model_settings=settings, **ALICE)
+            history = result.all_messages()
+    assert "on Friday" not in result.all_messages_json().decode()
+    last = api.requests[-1]
+    roles = [item["role"] for item in last["input"]]
+    assert roles == (["user"] if held else ["user", "assistant", "user"])
+    assert ("on Friday" in str(last["input"])) != held
+    assert ("on Friday" in last.get("instructions", "")) == held
+
+
+@pytest.mark.expects_faults
+def test_a_request_of_another_shape_breaks_no_run(bees, monkeypatch, logged_faults):
+    monkeypatch.setattr(capability, "Request", lambda *fields: fields[7])
+    monkeypatch.setattr(capability, "showing", lambda request, *_: request.gone)
+    assert agent_with(Script("Hello.")).run_sync("My bees?", **ALICE).output == "Hello."
+    assert logged_faults
+    assert stored() == ["My bees?", "Hello."]

@@ -1,17 +1,19 @@
 import base64
+import json
 from typing import ClassVar
 
 from pydantic_ai import Agent, BinaryContent, ModelMessagesTypeAdapter
 from pydantic_ai.capabilities import ProcessHistory
 from scripted import Script
 
-from integrations_common.testing.adapters import IMAGE, WEATHER, AdapterConformance, Driver, Outcome
+from integrations_common.testing.adapters import IMAGE, WEATHER, ChatConformance, Driver, Outcome
 from memwell_pydantic_ai import LongTermMemory
 
 TOOLS = {
     "weather": "weather",
     "search": "search_long_term_memory",
     "store": "store_long_term_memory",
+    "withhold": "withhold_long_term_memory",
 }
 
 
@@ -61,6 +63,17 @@ class Capability(Driver):
         """Run on the saved history with no new prompt, which ends in its last answer again."""
         self.agent.run_sync(**{**self.arguments(step, Script(" ")), "user_prompt": None})
 
+    def edit(self, step, back):
+        self.cut(step, slice(None, -2 * back))
+        return self.run(step)
+
+    def trim(self, step):
+        self.cut(step, slice(2, None))
+
+    def cut(self, step, kept):
+        key = step.user, step.conversation
+        self.saved[key] = json.dumps(json.loads(self.saved[key])[kept])
+
     def script(self, step):
         calls = [(TOOLS[call.tool], call.arguments) for call in step.calls]
         return Script(*([calls] if calls else []), step.answer)
@@ -79,8 +92,8 @@ class Capability(Driver):
     def outcome(self, step, script, result, answer):
         saved = self.saved[step.user, step.conversation] = result.all_messages_json().decode()
         parameters = {short: script.tools[TOOLS[short]] for short in ("search", "store")}
-        return Outcome(answer, script.prompts, saved, parameters)
+        return Outcome(answer, script.prompts, saved, parameters, script.systems)
 
 
-class TestCapability(AdapterConformance):
+class TestCapability(ChatConformance):
     driver = Capability

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import pytest
 
-from integrations_common import Backend, ConfigurationError, InvalidInput, Memory, Turn
+from integrations_common import Backend, ConfigurationError, InvalidInput, Memory, Turn, Unsupported
 from integrations_common.adapter import (
     NOT_STORED,
     TOOL_TURN,
@@ -45,11 +45,25 @@ class OnlyAlice(Backend):
         ({"budget": "many"}, "budget"),
         ({"on_error": "ignore"}, "on_error"),
         ({"facts_only": True}, "cannot keep facts"),
+        ({"namespace": " "}, "namespace is blank"),
+        ({"shared": "handbook"}, "shared is a list"),
+        ({"metadata": ["web"]}, "metadata is a dict"),
     ],
 )
 def test_a_wrong_setting_raises_at_construction(options, cause):
     with pytest.raises(ConfigurationError, match=cause):
         Adapter(OnlyAlice(), **options)
+
+
+@pytest.mark.parametrize("option", ["namespace", "shared"])
+def test_a_function_for_what_the_backend_cannot_honour_raises_at_construction(option):
+    with pytest.raises(Unsupported):
+        Adapter(OnlyAlice(), **{option: lambda run: run[option]})
+
+
+def test_a_run_cannot_choose_its_namespace_or_shared_memory_unasked():
+    chat = Adapter().chat({"user_id": "a", "namespace": "hr", "shared": ["b"], "metadata": {1: 2}})
+    assert (chat.memory.scope.namespace, chat.memory.shared, chat.metadata) == (None, (), None)
 
 
 def test_a_backend_is_asked_about_a_user_only_once_there_is_one():

@@ -1,39 +1,32 @@
 """Recall, recording and tools for the nodes of a graph."""
 
 import threading
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Unpack
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Unpack
+from uuid import UUID
 
 from cachetools import TTLCache
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    ChatMessage,
-    HumanMessage,
-    MessageLikeRepresentation,
-    SystemMessage,
-    ToolMessage,
-    convert_to_messages,
-)
+from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
 from langchain_core.tools import BaseTool, tool
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
-from integrations_common import Backend, Turn
+from integrations_common import Backend
 from integrations_common.adapter import (
-    TOOL_TURN,
     Adapter,
     Chat,
     Options,
-    Role,
+    Parts,
+    guard,
     latest_exchange,
     threaded,
-    turn_of,
 )
-from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION
+from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION, WITHHOLD_DESCRIPTION
+from memwell_langgraph.messages import Said, said_in, said_in_state, showing, turns_of
 
 _FIX = 'Pass context={"user_id": ...} to invoke(), or give the memory a fixed user_id.'
-_CHAT_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 
 
 class GraphMemory:
@@ -43,7 +36,8 @@ class GraphMemory:
     is its `thread_id`. `backend` and `options` are those of `integrations_common.adapter.Adapter`.
 
     Attributes:
-        tools: `search_memory` and `store_memory`, which act for the run's user.
+        tools: `search_memory`, `store_memory` and, where the backend can, `withhold_memory`.
+            They act for the run's user.
     """
 
     def __init__(self, backend: str | Backend | None = None, **options: Unpack[Options]) -> None:
@@ -61,21 +55,34 @@ class GraphMemory:
         def store_memory(content: str) -> str:
             return self._chat().store(content)
 
+        @tool(description=WITHHOLD_DESCRIPTION)
+        def withhold_memory(content: str) -> str:
+            return self._chat().withhold(content)
+
         self.tools: list[BaseTool] = [search_memory, store_memory]
+        if self._adapter.can_withhold:
+            self.tools.append(withhold_memory)
 
     def recall(self, messages: Iterable[MessageLikeRepresentation]) -> list[BaseMessage]:
-        """Return a copy of `messages` for the model, with memories in its system message."""
+        """Return a copy of `messages` for the model, with memories in it.
+
+        The persona joins the system message, and the rest joins the user's latest message.
+        """
         prompt = convert_to_messages(messages)
-        chat, seen = self._chat(), _said(prompt)
+        return showing(prompt, self.recall_parts(prompt))
+
+    def recall_parts(self, messages: Iterable[MessageLikeRepresentation]) -> Parts:
+        """Return the `persona` and what was `recalled` for `messages`, to place them yourself."""
+        chat, seen = self._chat(), said_in(convert_to_messages(messages))
         question = next((each for each in reversed(seen) if each.role == "user"), None)
         if question and question.message.id:
             with self._lock:
                 chat = self._chats.setdefault(_key(chat, question), chat)
-        return _with_block(prompt, chat.recall(_turns(seen)))
+        return chat.recall_parts(turns_of(seen), forked_at=_forked_at())
 
     def record(self, state: Any) -> None:
         """Store the latest exchange in the state's `messages`. Use it as the graph's last node."""
-        chat, said = self._chat(), _in_state(state)
+        chat, said = self._chat(), said_in_state(state)
         start = len(said) - len(latest_exchange(said))
         # A run can hold several exchanges. An earlier one is new if its recall is still waiting.
         with self._lock:
@@ -84,13 +91,14 @@ class GraphMemory:
                     start -= len(latest_exchange(said[:start])) if place < start else 0
                 elif place < start:
                     break
-        chat.record(_turns(said[start:]))
+        chat.record(turns_of(said[start:]))
 
     def record_so_far(self, state: Any) -> None:
         """Store what a run has said until now, and keep its recall for the next model call."""
-        self._chat().record(_turns(latest_exchange(_in_state(state))))
+        self._chat().record(turns_of(latest_exchange(said_in_state(state))))
 
     arecall = threaded(recall)
+    arecall_parts = threaded(recall_parts)
     arecord = threaded(record)
     arecord_so_far = threaded(record_so_far)
 
@@ -101,49 +109,17 @@ class GraphMemory:
         )
 
 
-class _Said(NamedTuple):
-    """A message whose text has not been read: most of a long thread never needs to be."""
-
-    role: Role
-    message: BaseMessage
+def _key(chat: Chat, question: Said) -> object:
+    return chat.key, question.message.id
 
 
-def _key(chat: Chat, question: _Said) -> object:
-    return chat.memory.scope, chat.conversation_id, question.message.id
-
-
-def _in_state(state: Any) -> list[_Said]:
-    messages = state["messages"] if isinstance(state, Mapping) else state.messages
-    return _said(convert_to_messages(messages))
-
-
-def _said(messages: Iterable[BaseMessage]) -> list[_Said]:
-    return [_Said(role, message) for message in messages if (role := _role(message))]
-
-
-def _role(message: BaseMessage) -> Role | None:
-    if isinstance(message, HumanMessage):
-        # LangChain marks its summaries and notices, which no person typed, with `lc_source`.
-        return None if "lc_source" in message.additional_kwargs else "user"
-    if isinstance(message, AIMessage):
-        return "assistant"
-    if isinstance(message, ChatMessage):
-        return _CHAT_ROLES.get(message.role)
-    return "tool" if isinstance(message, ToolMessage) else None
-
-
-def _turns(said: Iterable[_Said]) -> list[Turn]:
-    return [TOOL_TURN if role == "tool" else turn_of(role, m.content, m.id) for role, m in said]
-
-
-def _with_block(messages: list[BaseMessage], block: str) -> list[BaseMessage]:
-    if not block:
-        return messages
-    if not messages or not isinstance(system := messages[0], SystemMessage):
-        return [SystemMessage(block), *messages]
-    # Some providers take one system message only. Its parts may carry cache marks, so they stay.
-    own = system.content
-    content = (
-        f"{own}\n\n{block}" if isinstance(own, str) else [*own, {"type": "text", "text": block}]
-    )
-    return [system.model_copy(update={"content": content}), *messages[1:]]
+def _forked_at() -> datetime | None:
+    """Return when the checkpoint was saved that the caller named, if the caller named one."""
+    with guard("Reading the run's checkpoint"):
+        if named := get_config().get("metadata", {}).get("checkpoint_id"):
+            # LangGraph's ids are UUIDs of version 6, which count tenths of a microsecond.
+            id = UUID(named)
+            if id.version == 6:
+                ticks = id.time_low << 28 | id.time_mid << 12 | id.time_hi_version & 0xFFF
+                return _UUID_EPOCH + timedelta(microseconds=ticks // 10)
+    return None

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
-from langchain_core.messages import BaseMessage
 from langgraph.runtime import Runtime
 
 from integrations_common import Backend
-from integrations_common.adapter import Options
+from integrations_common.adapter import Options, Parts, joined
 from memwell_langgraph.graph import GraphMemory
+from memwell_langgraph.messages import showing
 
 
 class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
@@ -17,7 +17,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
 
     Args:
         backend: A URL or a `Backend`. By default `MEMWELL_URL`, else a file in the data folder.
-        tools: Also give the model `search_memory` and `store_memory`.
+        tools: Also give the model tools to search, store and withhold memories.
         options: As for `GraphMemory`.
     """
 
@@ -34,7 +34,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse]
     ) -> ModelResponse:
-        response = handler(_showing(request, self._memory.recall(_prompt(request))))
+        response = handler(_showing(request, self._memory.recall_parts(request.messages)))
         if _goes_on(response):
             self._memory.record_so_far(request.state)
         return response
@@ -44,7 +44,8 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
-        response = await handler(_showing(request, await self._memory.arecall(_prompt(request))))
+        parts = await self._memory.arecall_parts(request.messages)
+        response = await handler(_showing(request, parts))
         if _goes_on(response):
             await self._memory.arecord_so_far(request.state)
         return response
@@ -56,13 +57,22 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         await self._memory.arecord(state)
 
 
-def _prompt(request: ModelRequest[Any]) -> list[BaseMessage]:
-    return [*filter(None, [request.system_message]), *request.messages]
-
-
-def _showing(request: ModelRequest[Any], prompt: list[Any]) -> ModelRequest[Any]:
+def _showing(request: ModelRequest[Any], parts: Parts) -> ModelRequest[Any]:
+    if _provider_holds_history(request):
+        # It would keep what was added to any message, but it keeps no instructions.
+        own = {**getattr(request.model, "model_kwargs", {}), **request.model_settings}
+        text = joined(own.get("instructions"), *parts)
+        settings = {**request.model_settings, "instructions": text}
+        return request.override(model_settings=settings) if text else request
+    prompt: list[Any] = showing([*filter(None, [request.system_message]), *request.messages], parts)
     system = prompt.pop(0) if len(prompt) > len(request.messages) else None
     return request.override(system_message=system, messages=prompt)
+
+
+def _provider_holds_history(request: ModelRequest[Any]) -> bool:
+    """Say whether the model continues a response that OpenAI has stored."""
+    chained = getattr(request.model, "use_previous_response_id", False)
+    return bool(chained or request.model_settings.get("previous_response_id"))
 
 
 def _goes_on(response: ModelResponse) -> bool:

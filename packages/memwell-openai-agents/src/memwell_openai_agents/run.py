@@ -20,9 +20,22 @@ from agents.result import RunResultBase
 from agents.run import CallModelData, ModelInputData
 
 from integrations_common import Turn
-from integrations_common.adapter import TOOL_TURN, Adapter, Chat, threaded, turn_of, unanswered
+from integrations_common.adapter import (
+    TOOL_TURN,
+    Adapter,
+    Chat,
+    guard,
+    joined,
+    latest_exchange,
+    led_by,
+    threaded,
+    turn_of,
+    unanswered,
+)
 
 Input = str | list[TResponseInputItem] | RunState[Any]
+
+_HISTORY_OPTIONS = ("conversation_id", "previous_response_id", "auto_previous_response_id")
 
 
 class Run:
@@ -36,19 +49,24 @@ class Run:
         self.options: dict[str, Any] = {**options, "run_config": config}
         self._adapter = adapter
         self._id = secrets.token_hex(16)
-        paused = input if isinstance(input, RunState) else None
-        self._conversation = (
-            getattr(options.get("session"), "session_id", None)
-            or options.get("conversation_id")
-            or (paused and paused._conversation_id)
-            or config.group_id
+        session = options.get("session")
+        self._conversation = getattr(session, "session_id", None) or options.get("conversation_id")
+        # A session that compacts does so from the provider's copy of the history.
+        self._provider_holds_history = hasattr(session, "run_compaction") or any(
+            map(options.get, _HISTORY_OPTIONS)
         )
-        # A resumed run's result starts with the items from before the pause, which were recorded
-        # then, with its question. `RunState` has no public view of them short of serializing it.
-        self._recorded = len(_spoken(paused._session_items)) if paused else 0
-        items = [] if isinstance(input, RunState) else ItemHelpers.input_to_new_input_list(input)
-        self._given = _turns(items)
+        self._has_session = session is not None
+        # Such a callback may trim the history, which then shows no edit.
+        self._rewinds = config.session_input_callback is None
+        self._recorded = 0
+        self._given: list[Turn] = []
         self._chats: dict[object, Chat] = {}
+        with guard("Reading the run's input"):
+            if isinstance(input, RunState):
+                self._resume(input)
+            else:
+                self._given = _turns(ItemHelpers.input_to_new_input_list(input))
+        self._conversation = self._conversation or config.group_id
 
     def record(self, result: RunResultBase) -> None:
         chat = self._adapter.chat(result.context_wrapper.context, self._conversation)
@@ -75,18 +93,63 @@ class Run:
 
         result.stream_events = stream_events  # type: ignore[method-assign]
 
+    def _resume(self, paused: RunState[Any]) -> None:
+        """Read what the paused run knew. `RunState` has no public view of it."""
+        held, self._provider_holds_history = self._provider_holds_history, True  # if unreadable
+        # The result will start with the items from before the pause, which were recorded then.
+        self._recorded = len(_spoken(paused._session_items))
+        self._conversation = self._conversation or paused._conversation_id
+        self._provider_holds_history = held or any(
+            getattr(paused, f"_{name}") for name in _HISTORY_OPTIONS
+        )
+
     async def _filter(self, data: CallModelData[Any]) -> ModelInputData:
+        whole = list(data.model_data.input)
         filtered = self._own_filter(data) if self._own_filter else data.model_data
         sent = await filtered if inspect.isawaitable(filtered) else filtered
         # An agent that runs as a tool inherits this filter, and has a question of its own.
         chat = self._adapter.chat(data.context, self._conversation)
-        chat = self._chats.setdefault((id(data.agent), chat.memory.scope), chat)
-        # Where the provider keeps the history, a call after a tool is sent the result alone.
-        seen = _turns(sent.input)
-        block = await chat.arecall(seen if any(t.role == "user" for t in seen) else self._given)
-        # Such a provider would also keep an added item, but keeps no instructions.
-        instructions = "\n\n".join(filter(None, [sent.instructions, block]))
-        return ModelInputData(sent.input, instructions) if block else sent
+        first_call = not self._chats
+        chat = self._chats.setdefault((id(data.agent), chat.key), chat)
+        with chat.guard("Recall"):
+            seen = _turns(sent.input)
+            # A history that was trimmed or summarized shows no edit.
+            rewinds = (
+                first_call and self._rewinds and sent.input == whole and not _has_summary(whole)
+            )
+            # Where the provider keeps the history, a call after a tool is sent the result alone.
+            asking = seen if any(turn.role == "user" for turn in seen) else self._given
+            persona, recalled = await chat.arecall_parts(asking, rewinds=rewinds)
+            items = sent.input
+            if recalled and self._may_join_message(_turns(whole)) and asking is seen:
+                items, recalled = _led_by(recalled, items), ""
+            instructions = joined(sent.instructions, persona, recalled)
+            return ModelInputData(items, instructions or sent.instructions)
+        return sent
+
+    def _may_join_message(self, history: list[Turn]) -> bool:
+        """Say whether the user's message is sure to be sent afresh next time.
+
+        A provider that holds the history keeps what was added to a message, but no instructions.
+        It may hold that of an agent that runs as a tool, and a later run may continue a first one.
+        """
+        exchange = latest_exchange(history)
+        own_question = not self._given or self._given[-1] in exchange
+        has_history = self._has_session or len(exchange) < len(history)
+        return own_question and has_history and not self._provider_holds_history
+
+
+def _led_by(block: str, items: list[Any]) -> list[Any]:
+    """Return a copy with `block` in front of the user's latest message."""
+    place = max(n for n, item in enumerate(items) if item.get("role") == "user")
+    led = {**items[place], "content": led_by(block, items[place]["content"], "input_text")}
+    return [*items[:place], led, *items[place + 1 :]]
+
+
+def _has_summary(items: list[Any]) -> bool:
+    """Say whether something that nobody said stands right before the newest message."""
+    before = items[-2] if len(items) > 1 else {}
+    return before.get("role") in ("system", "developer") or before.get("type") == "compaction"
 
 
 def _spoken(items: Iterable[RunItem]) -> list[RunItem]:

@@ -14,7 +14,7 @@ from agents import (
 
 from integrations_common import Backend
 from integrations_common.adapter import Adapter, Options
-from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION
+from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION, WITHHOLD_DESCRIPTION
 from memwell_openai_agents.run import Input, Run
 
 _FIX = 'Pass context={"user_id": ...} to run(), or give MemoryRunner a fixed user_id.'
@@ -28,7 +28,8 @@ class MemoryRunner:
     `options` are those of `integrations_common.adapter.Adapter`.
 
     Attributes:
-        tools: `search_memory` and `store_memory`, which act for the run's user.
+        tools: `search_memory`, `store_memory` and, where the backend can, `withhold_memory`.
+            They act for the run's user.
     """
 
     def __init__(self, backend: str | Backend | None = None, **options: Unpack[Options]) -> None:
@@ -42,7 +43,13 @@ class MemoryRunner:
         async def store_memory(run: RunContextWrapper[Any], content: str) -> str:
             return await adapter.chat(run.context).astore(content)
 
+        @function_tool(description_override=WITHHOLD_DESCRIPTION)
+        async def withhold_memory(run: RunContextWrapper[Any], content: str) -> str:
+            return await adapter.chat(run.context).awithhold(content)
+
         self.tools: list[Tool] = [search_memory, store_memory]
+        if adapter.can_withhold:
+            self.tools.append(withhold_memory)
 
     async def run(self, starting_agent: Agent[Any], input: Input, **options: Any) -> RunResult:
         run = Run(self._adapter, input, options)

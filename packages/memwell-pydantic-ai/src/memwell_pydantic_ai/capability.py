@@ -2,16 +2,18 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, Unpack
 
-from pydantic_ai import AgentRunResult, FunctionToolset, ModelResponse, RunContext
-from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapModelRequestHandler
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai import AgentRunResult, FunctionToolset, RunContext
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.models import Model, ModelRequestContext
 
 from integrations_common import Backend, Turn
 from integrations_common.adapter import Adapter, Chat, Options, unanswered
-from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION
-from memwell_pydantic_ai.messages import new_turns, turns_of, with_block
+from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION, WITHHOLD_DESCRIPTION
+from memwell_pydantic_ai.messages import new_turns, turns_of
+from memwell_pydantic_ai.prompt import PreparedModel, Request, showing
 
 _FIX = 'Pass deps={"user_id": ...} to run(), or give LongTermMemory a fixed user_id.'
 
@@ -23,7 +25,7 @@ class LongTermMemory(AbstractCapability[Any]):
 
     Args:
         backend: A URL or a `Backend`. By default `MEMWELL_URL`, else a file in the data folder.
-        tools: Also give the model `search_long_term_memory` and `store_long_term_memory`.
+        tools: Also give the model tools to search, store and withhold memories.
         options: Those of `integrations_common.adapter.Adapter`.
     """
 
@@ -38,60 +40,61 @@ class LongTermMemory(AbstractCapability[Any]):
         **options: Unpack[Options],
     ) -> None:
         self._adapter = Adapter(backend, _FIX, **options)
-        self._step: int | None = None
         # The run's question, which a history processor may drop before the run ends.
-        self._asked: list[Turn] = []
+        self._asked: list[Turn] | None = None
+        self._given_end: list[Turn] = []
         self._toolset = self._tools() if tools else None
 
     def get_toolset(self) -> FunctionToolset[Any] | None:
         return self._toolset
 
     def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")  # so that no history processor saves recall
+        return CapabilityOrdering(position="innermost")  # so that it sees the final request
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         run = copy.copy(self)
         run._chat = self._chat_of(ctx)
+        with run._chat.guard("Reading the history"):
+            run._given_end = turns_of(ctx.messages[-2:], ctx.prompt)
         return run
 
-    async def before_model_request(
+    async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        return await self._recall(ctx, request_context)
+        with self._chat.guard("Recall"):
+            given = request_context
+            request = Request(given.messages, given.model_settings, given.model_request_parameters)
+            messages, _, parameters = await self._recall(ctx, given.model, request)
+            return replace(given, messages=messages, model_request_parameters=parameters)
+        return request_context
 
-    async def wrap_model_request(
-        self,
-        ctx: RunContext[Any],
-        *,
-        request_context: ModelRequestContext,
-        handler: WrapModelRequestHandler,
-    ) -> ModelResponse:
-        return await handler(await self._recall(ctx, request_context))
+    if not hasattr(AbstractCapability, "prepare_model_request"):
+        # In these older releases, what the other hooks change can end up in the message history.
+        async def before_model_request(
+            self, ctx: RunContext[Any], request_context: ModelRequestContext
+        ) -> ModelRequestContext:
+            model = request_context.model
+            prepared = PreparedModel(model, partial(self._recall, ctx, model))
+            return replace(request_context, model=prepared)
 
     async def after_run(
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
     ) -> AgentRunResult[Any]:
         with self._chat.guard("Recording"):
             turns = new_turns(result, ctx.prompt)
-            await self._chat.arecord([*(t for t in self._asked if t not in turns), *turns])
+            await self._chat.arecord([*(t for t in self._asked or () if t not in turns), *turns])
         return result
 
-    async def _recall(
-        self, ctx: RunContext[Any], request: ModelRequestContext
-    ) -> ModelRequestContext:
-        # What the earlier of the two hooks changes can end up in the history, and which one is
-        # earlier depends on the release. So recall goes in at a step's second call.
-        if self._step != ctx.run_step:
-            self._step = ctx.run_step
-            return request
+    async def _recall(self, ctx: RunContext[Any], model: Model, request: Request) -> Request:
         with self._chat.guard("Recall"):
             seen = turns_of(request.messages, ctx.prompt)
-            if ctx.run_step == 1:
+            if self._asked is None:
                 self._asked = list(unanswered(seen)[-1:])
-            if block := await self._chat.arecall(
-                [*seen, *(turn for turn in self._asked if turn not in seen)]
-            ):
-                return replace(request, messages=with_block(request.messages, block, ctx.prompt))
+            seen += [turn for turn in self._asked if turn not in seen]
+            # Only the caller's own history shows an edit. A history processor merely trims it.
+            untrimmed = all(turn in seen for turn in self._given_end)
+            parts = await self._chat.arecall_parts(seen, rewinds=untrimmed)
+            return showing(request, parts, model, ctx.prompt)
         return request
 
     def _chat_of(self, ctx: RunContext[Any]) -> Chat:
@@ -111,4 +114,9 @@ class LongTermMemory(AbstractCapability[Any]):
         async def store_long_term_memory(ctx: RunContext[Any], content: str) -> str:
             return await self._chat_of(ctx).astore(content)
 
+        async def withhold_long_term_memory(ctx: RunContext[Any], content: str) -> str:
+            return await self._chat_of(ctx).awithhold(content)
+
+        if self._adapter.can_withhold:
+            toolset.tool(description=WITHHOLD_DESCRIPTION)(withhold_long_term_memory)
         return toolset

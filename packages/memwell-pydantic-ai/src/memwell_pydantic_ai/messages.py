@@ -1,7 +1,6 @@
-"""Pydantic AI's messages as turns, and recall as one of its messages' parts."""
+"""Pydantic AI's messages as turns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
@@ -31,7 +30,7 @@ def turns_of(messages: Sequence[ModelMessage], prompt: object) -> list[Turn]:
             said = [part.content for part in message.parts if isinstance(part, TextPart)]
             turns.append(turn_of("assistant", said, message.timestamp.isoformat()))
             continue
-        for part in _typed(message, prompt):
+        for part in typed(message, prompt):
             items = [part.content] if isinstance(part.content, str) else part.content
             words = [item.content if isinstance(item, TextContent) else item for item in items]
             turns.append(turn_of("user", words, part.timestamp.isoformat()))
@@ -43,22 +42,6 @@ def new_turns(result: AgentRunResult[Any], prompt: object) -> list[Turn]:
     everything, new = result.all_messages(), result.new_messages()
     before = turns_of(everything[: len(everything) - len(new)], None) if prompt is None else []
     return [*unanswered(before), *turns_of(_accepted(new), prompt)]
-
-
-def with_block(messages: Sequence[ModelMessage], block: str, prompt: object) -> list[ModelMessage]:
-    """Return a copy with `block` just before the user's latest words or, if none are left, last.
-
-    There it leaves the provider's cache of the instructions good, and parts no tool call from its
-    result.
-    """
-    shown = list(messages)
-    for place, message in reversed(list(enumerate(shown))):
-        if isinstance(message, ModelRequest) and (typed := _typed(message, prompt)):
-            parts = list(message.parts)
-            parts.insert(parts.index(typed[0]), UserPromptPart(block))
-            shown[place] = replace(message, parts=parts)
-            return shown
-    return [*shown, ModelRequest([UserPromptPart(block)])]
 
 
 def _accepted(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
@@ -74,7 +57,7 @@ def _retry(message: ModelMessage | None) -> bool:
     return bool(message and any(part.part_kind.startswith("retry") for part in message.parts))
 
 
-def _typed(request: ModelRequest, prompt: object) -> list[UserPromptPart]:
+def typed(request: ModelRequest, prompt: object) -> list[UserPromptPart]:
     """Leave out a tool's extra content, which travels as a user prompt beside the tool's result."""
     from_tools = any(isinstance(part, ToolReturnPart) for part in request.parts)
     return [

@@ -2,7 +2,7 @@
 
 adapter = Adapter(backend, user_id=user_id, **options)   # once, with the agent
 chat = adapter.chat(run_context, conversation_id)        # once a run
-block = chat.recall(turns_that_the_model_sees)           # before each model call
+persona, recalled = chat.recall_parts(turns_seen)        # before each model call
 chat.record(new_turns)                                   # once the answer is there
 
 A framework package imports only from here, from `integrations_common.tools` and from the top level.
@@ -16,11 +16,13 @@ from integrations_common._runtime.faults import OnceLog, describe, guard, report
 from integrations_common._runtime.singletons import shared
 from integrations_common._runtime.threads import Pool
 from integrations_common._runtime.twins import threaded
-from integrations_common.adapter.chat import NOT_STORED, Chat, Id
+from integrations_common.adapter.chat import NOT_STORED, NOT_WITHHELD, Chat, Id
 from integrations_common.adapter.headers import Section, sections, strip_headers
 from integrations_common.adapter.messages import (
     TOOL_TURN,
+    joined,
     latest_exchange,
+    led_by,
     text_of,
     turn_of,
     unanswered,
@@ -41,6 +43,7 @@ __all__ = [
     "CONTEXT_TOKENS",
     "MASK",
     "NOT_STORED",
+    "NOT_WITHHELD",
     "TOOL_TURN",
     "Adapter",
     "Breaker",
@@ -71,7 +74,9 @@ __all__ = [
     "escape",
     "excerpt",
     "guard",
+    "joined",
     "latest_exchange",
+    "led_by",
     "note_of",
     "notes_in",
     "notes_of",

@@ -40,12 +40,15 @@ def is_vague(text: str) -> bool:
 
 
 def with_earlier_turns(query: str, newest_first: Iterable[Turn]) -> str | None:
-    """Put the user's last turn that had a subject before a vague query. Otherwise return None."""
+    """Put the user's latest turns that had a subject before a vague query, or return None."""
     if not is_vague(query):
         return None
+    earlier: list[str] = []
     for turn in islice(newest_first, TURNS_BACK):
-        if turn.role == "user":
-            text = strip_blocks(turn.text).strip()
-            if text and text != query and not is_vague(text):
-                return f"{ends(text, _EARLIER_CHARACTERS)}\n{query}"
-    return None
+        text = strip_blocks(turn.text).strip() if turn.role == "user" else ""
+        # "The boiler has stopped again" leans on the turns before it, but names a subject too.
+        if text != query and subject_words(text):
+            earlier.insert(0, ends(text, _EARLIER_CHARACTERS))
+            if not is_vague(text):
+                break
+    return "\n".join([*earlier, query]) if earlier else None

@@ -299,7 +299,11 @@ class AdapterConformance:
         (place,) = [n for n, line in enumerate(lines) if "only rhyme" in line]
         assert "Tide tables for Oban" in lines[place], "stored text began a line of its own"
         assert any(opening in line for line in lines[:place])
-        assert [n > place for n, line in enumerate(lines) if line.endswith(closing)] == [True]
+        # The persona may have a block of its own.
+        opened = [n for n, line in enumerate(lines) if opening in line]
+        closed = [n for n, line in enumerate(lines) if line.endswith(closing)]
+        assert len(closed) == len(opened), "stored text closed its block"
+        assert any(start < place < end for start, end in zip(opened, closed, strict=True))
 
     def test_recalled_text_is_not_learned_again(self, new: New) -> None:
         self.need("backends", "other_conversations")

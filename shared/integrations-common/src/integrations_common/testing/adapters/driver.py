@@ -22,6 +22,8 @@ Feature = Literal[
     "other_conversations",  # recall reaches past the conversation
     "backends",  # it keeps its memories in the backend at `url`
     "on_error",  # it takes on_error="raise"
+    "edits",  # for `ChatConformance`: the framework shows that a message was edited
+    "trimming",  # for `ChatConformance`: the history can be cut to its newest messages
 ]
 
 IMAGE = (
@@ -36,9 +38,9 @@ WEATHER = "Drizzle, 11 degrees."
 
 @dataclass(frozen=True)
 class Call:
-    """A tool call. `search` and `store` stand for the memory tools, whatever their real names."""
+    """A tool call. All but `weather` stand for the memory tools, whatever their real names."""
 
-    tool: Literal["weather", "search", "store"]
+    tool: Literal["weather", "search", "store", "withhold"]
     arguments: Mapping[str, str]
 
 
@@ -67,12 +69,15 @@ class Outcome:
             as plain text: no repr and no JSON escapes.
         saved: The framework's own history after the step, in any form.
         parameters: For `search` and `store`, the parameters' names as the model was shown them.
+        systems: For `ChatConformance`, the system prompt of each model call. It is also the start
+            of that call's entry in `prompts`.
     """
 
     answer: str
     prompts: list[str]
     saved: str = ""
     parameters: dict[str, list[str]] = field(default_factory=dict)
+    systems: list[str] = field(default_factory=list)
 
 
 class Driver:
@@ -84,7 +89,7 @@ class Driver:
 
     Args:
         url: The backend.
-        options: `recall_timeout` and, in some tests, `on_error`: pass them to the adapter.
+        options: `recall_timeout` and, in some tests, others of `Adapter`'s: pass them on.
     """
 
     module: ClassVar[str]
@@ -123,6 +128,19 @@ class Driver:
     def window(self, step: Step, size: int) -> tuple[set[str], set[str]]:
         """Run `step` with history cut to `size`; return the ids of calls and of results left."""
         raise self._missing("windows")
+
+    def edit(self, step: Step, back: int) -> Outcome:
+        """Edit the user's message `back` messages ago (1 is their latest) to `step`, and run it."""
+        raise self._missing("edits")
+
+    def trim(self, step: Step) -> None:
+        """Drop the first exchange from the framework's history of `step`'s conversation."""
+        raise self._missing("trimming")
+
+    @staticmethod
+    def user_in(context: Any) -> str:
+        """Return the user from what the adapter passes to an option that is a function."""
+        return str(context["user_id"] if isinstance(context, Mapping) else context.user_id)
 
     def memory(self, user: str) -> Memory:
         """Return where the adapter keeps this user. Override it for a tenant or another outbox."""
