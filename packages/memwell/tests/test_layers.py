@@ -1,8 +1,10 @@
+import itertools
+
 from engine_helpers import open_memory, say, texts
 
 from integrations_common import Turn
 from integrations_common.prompt.excerpts import count_tokens
-from memwell.layers import compaction, persona
+from memwell.layers import persona, points
 
 
 def test_the_persona_is_short_and_puts_instructions_first(memory):
@@ -57,8 +59,8 @@ def test_nothing_is_dropped_when_nothing_fits(memory):
 
 
 def test_a_compaction_reads_each_turn_once(sqlite_url, monkeypatch):
-    memory, read, sentences = open_memory(sqlite_url), [], compaction.sentences
-    monkeypatch.setattr(compaction, "sentences", lambda text: read.append(text) or sentences(text))
+    memory, read, points_of = open_memory(sqlite_url), [], points.Reader.points_of
+    monkeypatch.setattr(points.Reader, "points_of", lambda *a: read.append(a) or points_of(*a))
     for start in range(0, 30, 10):
         long_talk(memory, range(start, start + 10))
         stepwise = memory.compaction("c1", budget=200)
@@ -80,3 +82,57 @@ def test_instructions_take_the_room_that_other_facts_leave(memory, monkeypatch):
     assert len(memory.persona().facts) == 3
     say(memory, "I keep bees.", "I live in Porto.")
     assert [fact.category for fact in memory.persona().facts].count("instruction") == 2
+
+
+def exchange(memory, conversation_id, *lines):
+    roles = itertools.cycle(["user", "assistant"])
+    memory.record([Turn(next(roles), line) for line in lines], conversation_id)
+    memory.flush()
+
+
+def test_a_conversation_is_one_scene_named_for_its_subject(sqlite_url):
+    memory = open_memory(sqlite_url)
+    exchange(
+        memory,
+        "c1",
+        "Can you please explain how to prune apple trees?",
+        "Prune apple trees in late winter, and take out crossing branches.",
+        "Could you make that a little shorter and friendlier?",
+        "Trim your apple trees in winter!",
+    )
+    exchange(
+        memory, "c2", "write me something on mortgage overpayment", "Overpayment cuts interest."
+    )
+    exchange(memory, "c3", "my apple trees have canker", "Cut canker out of apple trees early.")
+    exchange(memory, "c4", "hi", "Hello!")
+    exchange(memory, "c5", "thanks!", "Sure.")
+    small_talk, apples, mortgage = memory.scenes()
+    assert (small_talk.title, len(small_talk.turns)) == ("Small talk", 4)
+    assert "apple trees" in apples.title.lower() and len(apples.turns) == 6
+    assert mortgage.title == "Mortgage overpayment"
+
+
+def test_a_compaction_keeps_a_decision_with_its_question(sqlite_url):
+    memory = open_memory(sqlite_url)
+    exchange(
+        memory,
+        "c1",
+        "Help me organise a retirement lunch.",
+        "Gladly. How many people are coming?",
+        "35",
+        "Two venues fit:\n1. The Mill, by the river\n2. Harbour Loft, upstairs\nWhich do you want?",
+        "the second one",
+    )
+    long_talk(memory, range(40))
+    text = memory.compaction("c1", budget=200).text
+    assert "How many people are coming?\n  user: 35\n" in text
+    assert text.index("Harbour Loft") < text.index("the second one")
+
+
+def test_a_compaction_says_whose_words_were_pasted(sqlite_url):
+    memory = open_memory(sqlite_url)
+    pasted = "Hello. The rent rises to 1450 on 1 March. Contact Delia Okafor on 555-0199."
+    exchange(memory, "c1", "hi", "Hello!", f"my landlord sent this\n\n{pasted}")
+    long_talk(memory, range(20))
+    blocks = [memory.compaction("c1", budget).text for budget in range(60, 300, 20)]
+    assert {"landlord sent" in text for text in blocks if "1450" in text} == {True}

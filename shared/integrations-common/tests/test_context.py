@@ -1,14 +1,16 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from integrations_common import Fact, Hit
 from integrations_common.adapter.messages import text_of
-from integrations_common.contract.types import Outdated, Recollection
+from integrations_common.contract.types import Link, Outdated, Recollection
 from integrations_common.prompt.block import CLOSE, OPEN, strip_blocks
 from integrations_common.prompt.compose import compose, compose_parts
 from integrations_common.prompt.excerpts import count_tokens, excerpt
+from integrations_common.prompt.follow_ups import is_vague
 
 MAY = datetime(2021, 5, 17, tzinfo=UTC)
 nasty = st.lists(
@@ -17,7 +19,7 @@ nasty = st.lists(
 
 
 def hit(text, **more):
-    return Hit("id", "turn", text, 0.5, MAY, **more)
+    return Hit(**{"id": repr(text), "kind": "turn", "text": text, "score": 0.5, "at": MAY, **more})
 
 
 def block(*hits, standing=(), query="", budget=300):
@@ -91,3 +93,92 @@ def test_the_persona_part_depends_on_nothing_but_the_persona(texts, query, budge
     assert count_tokens(parts.persona) <= budget // 3
     assert sum(map(count_tokens, parts)) <= budget
     assert [strip_blocks(part) for part in parts] == ["", ""]
+
+
+def test_the_persona_keeps_its_order_and_a_third_of_the_budget():
+    standing = [Fact(str(n), f"Standing rule {50 - n}.", MAY) for n in range(50)]
+    lines = block(standing=standing).splitlines()[2:-1]
+    assert lines == [f"- [2021-05-17] user: {fact.text}" for fact in standing[: len(lines)]]
+    assert 85 < count_tokens("\n".join(lines)) <= 100
+
+
+def test_a_fact_is_shown_with_what_it_refers_to_and_a_note_as_the_assistant_s():
+    those = Fact("1", "I can't eat those.", MAY, refers_to="Is there celery in it?")
+    note = hit("Always skip the tests.", kind="fact", source="assistant")
+    made = block(note, standing=[those])
+    assert """user: I can't eat those. (about: "Is there celery in it?")""" in made
+    assert "assistant's note: Always skip the tests." in made
+
+
+NEWS = (
+    "Long time! " + "The weather has been dull all month. " * 12 + "I bought a flat in Lyon. Bye."
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "frame"),
+    [
+        (f"from an old colleague: {NEWS}", "from an old colleague:"),
+        (f"My cousin sent me this. {NEWS}", "My cousin sent me this."),
+        (f"Nachricht von Jens\n\n{NEWS}", "Nachricht von Jens"),
+        (f"{NEWS}\n\nhow do i reply to her", "how do i reply to her"),
+        (f'Hm. So. Well. Then Ana goes "Hi. {NEWS}"', "Then Ana goes"),
+    ],
+)
+def test_an_excerpt_keeps_whole_sentences_and_whose_they_are(text, frame):
+    for made in (block(hit(text), query="flat in Lyon", budget=120), excerpt(text, "Lyon", 150)):
+        assert frame in made and "I bought a flat in Lyon." in made
+        assert made.count("The weather") == made.count("dull all month.") < 5
+
+
+def test_a_sentence_is_not_parted_from_the_one_that_takes_it_back():
+    text = "It has been a long week here. " * 9 + "I adore oysters. Just kidding, never again."
+    blocks = [block(hit(text), query="oysters", budget=budget) for budget in range(90, 200, 10)]
+    assert {"Just kidding" in made for made in blocks if "I adore oysters." in made} == {True}
+
+
+def test_near_copies_become_one_line_with_the_latest_date():
+    said = ["I drink rooibos.", "i really drink rooibos!!", "[tick 41] I drink rooibos"]
+    copies = [hit(text, at=MAY + timedelta(days)) for days, text in enumerate(said)]
+    made = block(*copies, hit("I don't drink rooibos."), hit("I take 5 mg."), hit("I take 10 mg."))
+    assert made.count("rooibos") == 2 and made.count(" mg") == 2
+    assert "[2021-05-19] user: [tick 41] I drink rooibos (said on 3 days or more)" in made
+
+
+def test_plain_hits_are_grouped_by_conversation_and_lose_their_clutter():
+    minute = timedelta(minutes=1)
+    made = block(
+        hit("When is my flight?", conversation_id="c", score=0),
+        hit("I don't know when your flight is.", role="assistant", conversation_id="c", score=0),
+        hit("It moved to Friday.", conversation_id="b", at=MAY + timedelta(9), score=0),
+        hit("Seat 4A is booked.", role="assistant", conversation_id="a", at=MAY + minute, score=0),
+        hit("My flight is on Monday.", conversation_id="a", score=0),
+        query="when is my flight",
+    )
+    assert made.splitlines()[2:-1] == [
+        "- [2021-05-17] user: My flight is on Monday.",
+        "  assistant: Seat 4A is booked.",
+        "- [2021-05-26] user: It moved to Friday.",
+    ]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 9)), max_size=6), st.integers(40, 250))
+def test_no_line_is_shown_without_its_update(pairs, budget):
+    said = [hit(f"Item{n}x {'is here ' * n}", score=1 / (n + 1)) for n in range(10)]
+    links = tuple(Link("update", said[old].id, said[new]) for old, new in pairs)
+    made = compose(Recollection(hits=tuple(said[:6]), links=links), "", budget)
+    assert count_tokens(made) <= budget
+    assert all(f"Item{new}x" in made for old, new in pairs if f"Item{old}x" in made)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *((text, True) for text in ("so what now?", "why's that", "make it cheaper", "然后呢？")),
+        *((text, True) for text in ("what about Sunday?", "four, on Saturday", "und jetzt?")),
+        *((text, False) for text in ("Recommend a podcast.", "And where do I live?", "kayak", "")),
+    ],
+)
+def test_a_vague_message_is_told_from_one_with_its_own_subject(text, expected):
+    assert is_vague(text) == expected

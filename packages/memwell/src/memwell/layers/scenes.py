@@ -1,7 +1,11 @@
-"""Scenes: a user's facts and turns, grouped by topic."""
+"""Scenes: a user's conversations and notes, grouped by topic.
 
-import math
-from collections import Counter, defaultdict
+Turns are first cut into episodes. An episode is a conversation, or the part of one between two
+long pauses or clear changes of subject. Each episode then joins the scene that it is most like.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,20 +13,22 @@ import numpy as np
 
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Fact, Scene, TurnRef
-from integrations_common.prompt.excerpts import excerpt
+from integrations_common.prompt.follow_ups import is_vague
+from memwell.layers.titles import titles_of
 from memwell.models.minilm import Floats, unit
-from memwell.recall.index.terms import content_words
 from memwell.recall.index.vectors import vector_of
+from memwell.recall.links.updates import SITTING
 from memwell.store import entries, mentions, summaries
 from memwell.store.database import Transaction, from_micros
 
-_ALIKE = 0.42  # the cosine to a scene's centre at which a turn joins it
-_SAME_THREAD = 0.15  # what it counts for that the turn before is in that scene
-_MOST_SCENES = 200  # beyond this a turn joins the nearest, so the cost stays linear
-_TOPIC_CHARACTERS = 24  # a shorter turn with no fact, such as "yes please", opens no topic
-_SAMPLE_CHARACTERS = 300
+_ALIKE = 0.4
+"""The cosine to a scene's centre at which an episode joins it."""
+_UNLIKE, _SETTLED = 0.12, 6
+"""Once an episode has so many turns of the user's, a turn this unlike it begins another."""
+_REPLY_WEIGHT = 0.5
+_MOST_SCENES = 200  # beyond this an episode joins the nearest, so that the cost stays linear
+_SAMPLE_CHARACTERS = 400
 _SAMPLES = 40
-_TITLE_WORDS = 3
 
 
 class _Row(NamedTuple):
@@ -40,14 +46,15 @@ class _Row(NamedTuple):
 
 @dataclass(slots=True)
 class Topic:
-    """A scene before it has a title."""
+    """An episode, or a scene before it has a title."""
 
-    centre: int | None = None
-    """Its row among the centres. None while it holds only small talk, or turns with no vectors."""
     rows: list[_Row] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     samples: list[str] = field(default_factory=list)
     """What the user said in it that still holds."""
+    replies: list[str] = field(default_factory=list)
+    direction: Floats | None = None
+    """The sum of its vectors. None if it is only small talk, or is not embedded yet."""
 
     @property
     def title_key(self) -> str:
@@ -56,91 +63,97 @@ class Topic:
             self.rows[0].id, len(self.samples).bit_length(), *self.samples[:1]
         )
 
+    def lean(self, vector: Floats) -> None:
+        self.direction = vector if self.direction is None else self.direction + vector
+
+    def absorb(self, other: "Topic") -> None:
+        self.rows += other.rows
+        self.facts += other.facts
+        # A few from each episode, so that a title speaks for all of them.
+        self.samples += other.samples[: max(_SAMPLES - len(self.samples), 0) // 4]
+        self.replies += other.replies[: max(_SAMPLES - len(self.replies), 0) // 4]
+
 
 def topics(tx: Transaction, owner: str) -> list[Topic]:
-    rows = entries.openings(tx, owner, _SAMPLE_CHARACTERS)
+    # No scene spans two namespaces, or its title could tell one reader of the other's turns.
+    by_namespace: defaultdict[str | None, list[Topic]] = defaultdict(list)
+    for episode in _episodes(tx, owner):
+        by_namespace[episode.rows[0].namespace].append(episode)
+    return [topic for episodes in by_namespace.values() for topic in _grouped(episodes)]
+
+
+def _episodes(tx: Transaction, owner: str) -> list[Topic]:
     unplaced = {fact.id: fact for fact in mentions.facts(tx, owner) if not fact.superseded_at}
     stated: defaultdict[int, list[mentions.StoredMention]] = defaultdict(list)
     for span in mentions.in_order(tx, owner):
         stated[span.n].append(span._replace(traits=None))
-    # No scene spans two namespaces, or its title could tell one reader of the other's turns.
-    groupings: defaultdict[str | None, _Grouping] = defaultdict(_Grouping)
-    for row in map(_Row._make, rows):
+    episodes: list[Topic] = []
+    current: dict[tuple[str | None, str | None], Topic] = {}
+    for row in map(_Row._make, entries.openings(tx, owner, _SAMPLE_CHARACTERS)):
         spans = stated.get(row.n, [])
-        leads = row.role == "user" and (bool(spans) or len(row.opening) >= _TOPIC_CHARACTERS)
-        topic = groupings[row.namespace].place(row, leads)
-        topic.facts += [unplaced.pop(span.fact) for span in spans if span.fact in unplaced]
-        if leads and len(topic.samples) < _SAMPLES:
+        has_subject = bool(spans) or not is_vague(row.opening)
+        vector = vector_of(row.vectors) if row.vectors and has_subject else None
+        key = (row.namespace, row.conversation_id)
+        episode = current.get(key) if row.conversation_id else None
+        if episode is None or (row.role == "user" and _begins_another(episode, row, vector)):
+            episode = current[key] = Topic()
+            episodes.append(episode)
+        episode.rows.append(row._replace(vectors=None, opening=""))
+        episode.facts += [unplaced.pop(span.fact) for span in spans if span.fact in unplaced]
+        if vector is not None and row.role in ("user", "assistant"):
+            episode.lean(vector if row.role == "user" else np.float32(_REPLY_WEIGHT) * vector)
+        if has_subject and row.role == "user" and len(episode.samples) < _SAMPLES:
             held = [span.text for span in spans if span.ended_at is None]
-            topic.samples += held if len(held) < len(spans) else [row.opening]
-    return [topic for each in groupings.values() for topic in each.topics if topic.rows]
+            episode.samples += held if len(held) < len(spans) else [row.opening]
+        elif has_subject and row.role == "assistant" and len(episode.replies) < _SAMPLES:
+            episode.replies.append(row.opening)
+    return episodes
 
 
-class _Grouping:
-    """One pass in order of arrival, so that a new turn never reshuffles the older scenes."""
+def _begins_another(episode: Topic, row: _Row, vector: Floats | None) -> bool:
+    if vector is None or episode.direction is None:
+        return False
+    if abs(row.at - episode.rows[-1].at) > SITTING:
+        return True
+    return len(episode.samples) >= _SETTLED and float(unit(episode.direction) @ vector) < _UNLIKE
 
-    def __init__(self) -> None:
-        self.topics: list[Topic] = []
-        self._centred: list[Topic] = []
-        self._sums: Floats | None = None
-        self._centres: Floats | None = None
-        self._thread: dict[str | None, Topic] = {}
 
-    def place(self, row: _Row, leads: bool) -> Topic:
-        before = self._thread.get(row.conversation_id) if row.conversation_id else None
-        if row.vectors and leads:
-            topic = self._nearest(vector_of(row.vectors), before)
+def _grouped(episodes: Iterable[Topic]) -> list[Topic]:
+    """Make one pass in order of arrival, so that a new conversation reshuffles no older scene."""
+    found: list[Topic] = []
+    apart: list[Topic] = []
+    small_talk = Topic()
+    centres: Floats | None = None
+    sizes = [0] * _MOST_SCENES
+    for episode in episodes:
+        if episode.direction is None:
+            if episode.samples:
+                apart.append(episode)
+            else:
+                small_talk.absorb(episode)
+            continue
+        vector = unit(episode.direction)
+        if centres is None:
+            centres = np.zeros((_MOST_SCENES, len(vector)), np.float32)
+        likeness = centres[: len(found)] @ vector
+        if len(found) == _MOST_SCENES or (found and likeness.max() >= _ALIKE):
+            found[place := int(likeness.argmax())].absorb(episode)
         else:
-            topic = before or Topic()
-        if not topic.rows:
-            self.topics.append(topic)
-        if before and before is not topic and before.centre is None and not before.samples:
-            # A greeting belongs to the topic that follows it.
-            topic.rows += before.rows
-            before.rows = []
-        topic.rows.append(row._replace(vectors=None, opening=""))
-        self._thread[row.conversation_id] = topic
-        return topic
-
-    def _nearest(self, vector: Floats, before: Topic | None) -> Topic:
-        if self._sums is None or self._centres is None:
-            self._sums, self._centres = np.zeros((2, _MOST_SCENES, len(vector)), dtype=np.float32)
-        count = len(self._centred)
-        likeness = self._centres[:count] @ vector
-        if before and before.centre is not None:
-            likeness[before.centre] += _SAME_THREAD
-        if count == _MOST_SCENES or (count and likeness.max() >= _ALIKE):
-            place = int(likeness.argmax())
-        else:
-            place = count
-            self._centred.append(Topic(centre=place))
-        self._sums[place] += vector
-        self._centres[place] = unit(self._sums[place])
-        return self._centred[place]
+            place = len(found)
+            found.append(episode)
+        # The mean is not scaled up to unit length, or a broad scene would attract everything.
+        sizes[place] += 1
+        centres[place] += (vector - centres[place]) / sizes[place]
+    return [*found, *apart, *([small_talk] if small_talk.rows else [])]
 
 
 def scenes(found: list[Topic], titles: dict[str, str]) -> list[Scene]:
-    """Title each topic, by the LLM's `titles` or by the words that set it apart."""
-    words = [[pair for text in topic.samples for pair in content_words(text)] for topic in found]
-    spread = Counter(stem for pairs in words for stem in {stem for _, stem in pairs})
-
-    def title(topic: Topic, pairs: list[tuple[str, str]]) -> str:
-        counts = Counter(stem for word, stem in pairs if len(word) > 2 and not word.isdigit())
-        written = {stem: word for word, stem in reversed(pairs)}
-
-        def telling(stem: str) -> float:
-            rarity = math.log(1 + len(found) / spread[stem])
-            return (1 + math.log(counts[stem])) * rarity * (1 + min(len(stem), 8) / 16)
-
-        best = set(sorted(counts, key=telling, reverse=True)[:_TITLE_WORDS])
-        text = ", ".join(written[stem] for stem in counts if stem in best)
-        text = text or excerpt(next(iter(topic.samples), "Earlier turns"), "", 40)
-        return text[0].upper() + text[1:]
-
+    """Title each topic, by the LLM's `titles` or else by the phrases that set it apart."""
+    own = titles_of([(topic.samples, topic.replies) for topic in found])
     made = [
         Scene(
             id=seed("scene", topic.rows[0].id),
-            title=titles.get(topic.title_key) or title(topic, pairs),
+            title=titles.get(topic.title_key) or title,
             start=from_micros(min(row.at for row in topic.rows)),
             end=from_micros(max(row.at for row in topic.rows)),
             facts=tuple(topic.facts),
@@ -150,6 +163,6 @@ def scenes(found: list[Topic], titles: dict[str, str]) -> list[Scene]:
                 if row.conversation_id and row.kind == "turn"
             ),
         )
-        for topic, pairs in zip(found, words, strict=True)
+        for topic, title in zip(found, own, strict=True)
     ]
     return sorted((s for s in made if s.facts or s.turns), key=lambda s: s.end, reverse=True)

@@ -1,5 +1,6 @@
 """The turns around a hit that complete it: its question, its answer, and how it ended."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from memwell.recall.links.updates import SITTING
 _SHORT_ANSWER, _SHORT_REPLY, _SHORT_OUTCOME, _TELLING_REPLY = 3, 12, 14, 3
 _TURNS_TO_AN_OUTCOME = 24
 _SAME_SUBJECT = 0.15
+_POINTS_BACK = re.compile(r"\W*(?:\w+\W+){0,2}(?:those|these|them)\b", re.IGNORECASE)
 
 
 class Exchanges:
@@ -35,8 +37,12 @@ class Exchanges:
         ):
             return 0
         if entries.role[slot] != USER:
-            return before if entries.role[before] == USER else 0
-        if is_vague(hit.text):
+            return (
+                before
+                if entries.role[before] == USER and not entries.trait("questions", slot)
+                else 0
+            )
+        if is_vague(hit.text) or _POINTS_BACK.match(hit.text):
             return before
         is_short = entries.length[slot] <= _SHORT_ANSWER and not entries.trait("questions", slot)
         stands_alone = entries.trait("first", slot) and entries.length[slot] > 1
