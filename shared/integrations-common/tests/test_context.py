@@ -178,6 +178,7 @@ def test_no_line_is_shown_without_its_update(pairs, budget):
         *((text, True) for text in ("so what now?", "why's that", "make it cheaper", "然后呢？")),
         *((text, True) for text in ("what about Sunday?", "four, on Saturday", "und jetzt?")),
         *((text, False) for text in ("Recommend a podcast.", "And where do I live?", "kayak", "")),
+        ("The boiler has stopped again.", False),
     ],
 )
 def test_a_vague_message_is_told_from_one_with_its_own_subject(text, expected):

@@ -18,8 +18,7 @@ def _listed(text: str) -> frozenset[str]:
 
 
 POINTING = _listed(
-    """it its that this those these them they he she him her his their there one ones else more
-    other another same again instead too either
+    """it its that this those these them they he she him her his their one ones instead
     eso esto ese esa ello ça cela celui celle das dies davon isso isto quello questo dat это этого
     он она они"""
 )
@@ -33,6 +32,7 @@ COMMON = POINTING | _listed(
     so some something still such sure t tell than thank thanks the then think to try up us ve very
     want was wasn we well were what whats when where which who why will with won would yeah yep yes
     you your
+    again another either else more other same there too
     alright continue cool fine good great hello hey hi hmm next nice sounds ahead
     ahora bien como cómo con cuál de dónde el en entonces es gracias la las los mi para por qué que
     se si sí un una vale y à alors avec ce comment dans des du est et je le les maintenant merci mon
