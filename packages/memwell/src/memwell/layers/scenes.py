@@ -23,7 +23,7 @@ from memwell.store.database import Transaction, from_micros
 
 _ALIKE = 0.4
 """The cosine to a scene's centre at which an episode joins it."""
-_UNLIKE, _SETTLED = 0.12, 6
+_UNLIKE, _SETTLED = 0.15, 6
 """Once an episode has so many turns of the user's, a turn this unlike it begins another."""
 _REPLY_WEIGHT = 0.5
 _MOST_SCENES = 200  # beyond this an episode joins the nearest, so that the cost stays linear
@@ -95,7 +95,9 @@ def _episodes(tx: Transaction, owner: str) -> list[Topic]:
         vector = vector_of(row.vectors) if row.vectors and has_subject else None
         key = (row.namespace, row.conversation_id)
         episode = current.get(key) if row.conversation_id else None
-        if episode is None or (row.role == "user" and _begins_another(episode, row, vector)):
+        if episode is None or (
+            row.role == "user" and _begins_another(episode, row, vector, bool(spans))
+        ):
             episode = current[key] = Topic()
             episodes.append(episode)
         episode.rows.append(row._replace(vectors=None, opening=""))
@@ -110,12 +112,14 @@ def _episodes(tx: Transaction, owner: str) -> list[Topic]:
     return episodes
 
 
-def _begins_another(episode: Topic, row: _Row, vector: Floats | None) -> bool:
+def _begins_another(episode: Topic, row: _Row, vector: Floats | None, states_fact: bool) -> bool:
     if vector is None or episode.direction is None:
         return False
     if abs(row.at - episode.rows[-1].at) > SITTING:
         return True
-    return len(episode.samples) >= _SETTLED and float(unit(episode.direction) @ vector) < _UNLIKE
+    # In a short exchange, an unlike turn is mostly a follow-up: "make it shorter".
+    may_stray = len(episode.samples) >= _SETTLED or (states_fact and not episode.replies)
+    return may_stray and float(unit(episode.direction) @ vector) < _UNLIKE
 
 
 def _grouped(episodes: Iterable[Topic]) -> list[Topic]:

@@ -12,9 +12,10 @@ TURNS_BACK = 12
 """How far back the subject of a vague message is looked for."""
 
 _LONGEST_VAGUE = 100  # characters
-_EARLIER_CHARACTERS = 400
+_EARLIER_CHARACTERS = 240
 _JOINING = frozenset({"and", "but", "or", "so", "then", "also", "y", "et", "und", "e", "а", "и"})
 _OWN = frozenset({"i", "my", "our"})
+_VERBS = frozenset({"is", "are", "was", "were", "has", "have", "had", "isn", "won", "doesn", "s"})
 _ANSWERING = frozenset(
     {"yes", "yeah", "yep", "no", "nope", "ok", "okay", "sure", "maybe", "probably", "just", "only"}
     | {"about", "around", "the", "for", "on", "in", "at", "next", "tomorrow", "today", "tonight"}
@@ -36,7 +37,8 @@ def is_vague(text: str) -> bool:
     if said[0] in _JOINING or said[1:2] == ["about"]:
         return subjects <= 2
     # "Four, on Saturday" answers a question that the assistant asked.
-    return subjects <= 3 and "?" not in text and (said[0] in _ANSWERING or said[0].isdigit())
+    is_fragment = subjects <= 3 and "?" not in text and _VERBS.isdisjoint(said)
+    return is_fragment and (said[0] in _ANSWERING or said[0].isdigit())
 
 
 def with_earlier_turns(query: str, newest_first: Iterable[Turn]) -> str | None:
@@ -46,9 +48,10 @@ def with_earlier_turns(query: str, newest_first: Iterable[Turn]) -> str | None:
     earlier: list[str] = []
     for turn in islice(newest_first, TURNS_BACK):
         text = strip_blocks(turn.text).strip() if turn.role == "user" else ""
-        # "The boiler has stopped again" leans on the turns before it, but names a subject too.
+        # "It leaks too" leans on the turns before it, but names a subject too.
         if text != query and subject_words(text):
             earlier.insert(0, ends(text, _EARLIER_CHARACTERS))
             if not is_vague(text):
                 break
-    return "\n".join([*earlier, query]) if earlier else None
+    own = [query] if subject_words(query) else []
+    return "\n".join([*earlier, *own]) if earlier else None
