@@ -1,7 +1,9 @@
 import itertools
+import sqlite3
 import subprocess
 import sys
 import textwrap
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 from integrations_common import Memory, Turn
@@ -49,6 +51,18 @@ def run(code, *arguments, **options):
     done = subprocess.run(python(code, *arguments), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done
+
+
+@contextmanager
+def stuck(url, request):
+    """Hold SQLite's write lock as another program would, or freeze Postgres."""
+    if url.startswith("sqlite"):
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"), timeout=60)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            yield
+    else:
+        with request.getfixturevalue("postgres").frozen():
+            yield
 
 
 def bytes_in(folder):

@@ -1,13 +1,11 @@
 """A store that is locked, frozen, down at the start, or behind a pooler."""
 
-import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
-from engine_helpers import open_memory, run, say, texts
+from engine_helpers import open_memory, run, say, stuck, texts
 
 from integrations_common import BackendUnavailable, ConfigurationError, Memory, Turn
 from integrations_common._outbox.queue import backlogs
@@ -16,18 +14,6 @@ from memwell.store.postgres_address import Address
 
 faults = pytest.mark.expects_faults
 SOON = 8  # the promise is 2 s, and the fault was a wait without end; this holds on a busy machine
-
-
-@contextmanager
-def stuck(url, request):
-    """Hold SQLite's write lock as another program would, or freeze Postgres."""
-    if url.startswith("sqlite"):
-        with closing(sqlite3.connect(url.removeprefix("sqlite:///"), timeout=60)) as other:
-            other.execute("BEGIN IMMEDIATE")
-            yield
-    else:
-        with request.getfixturevalue("postgres").frozen():
-            yield
 
 
 @faults

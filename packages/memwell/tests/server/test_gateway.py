@@ -207,6 +207,16 @@ def test_a_service_token_must_name_the_user(server):
     assert len(server.inside("bob").history("s1")) == 2
 
 
+def test_a_service_token_keeps_tenants_apart(server):
+    service, sam = server.token(), {"user_id": "sam", "session_key": "s1"}
+    said = {"user_content": "I keep bees.", "assistant_content": "Ok.", "tenant_id": "acme"}
+    server.post("/capture", service, sam | said).raise_for_status()
+    asked = [sam | {"query": "bees", "tenant_id": tenant} for tenant in ("acme", "globex", None)]
+    found = [server.post("/search/conversations", service, body).json() for body in asked]
+    assert [each["total"] > 0 for each in found] == [True, False, False]
+    assert len(server.inside("sam", tenant_id="acme").history("s1")) == 2
+
+
 @pytest.mark.parametrize("field", ["user_content", "assistant_content", "session_key"])
 def test_an_empty_field_is_refused_by_name(server, token, field):
     body = {"user_content": "a", "assistant_content": "b", "session_key": "c", field: ""}

@@ -1,15 +1,19 @@
 """`memwell serve`."""
 
-import logging
+import re
+from contextlib import closing, suppress
 
 import click
 
+from integrations_common.contract.errors import BackendUnavailable
 from memwell.cli.extras import needs_extra
 from memwell.cli.options import backend_option
 from memwell.cli.output import remark
 from memwell.cli.token import database_url
-from memwell.connect import connect
+from memwell.connect import database
 from memwell.store import tokens
+
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*?#@\s]+")
 
 
 @click.command("serve")
@@ -29,6 +33,20 @@ from memwell.store import tokens
     metavar="NAME",
     help="A host name to answer to besides loopback's, such as a proxy's. Repeatable.",
 )
+@click.option(
+    "--allow-origin",
+    multiple=True,
+    metavar="ORIGIN",
+    help="Let pages at this origin, such as https://app.example.com, call the API. Repeatable.",
+)
+@click.option(
+    "--workers",
+    "-w",
+    type=click.IntRange(1, 256),
+    default=1,
+    show_default=True,
+    help="The number of processes. Use up to one for each core.",
+)
 @click.option("--no-redact", is_flag=True, help="Store keys and passwords as clients send them.")
 @click.option("--access-log", is_flag=True, help="Log each request.")
 def command(
@@ -36,6 +54,8 @@ def command(
     host: str,
     port: int,
     allow_host: tuple[str, ...],
+    allow_origin: tuple[str, ...],
+    workers: int,
     no_redact: bool,
     access_log: bool,
 ) -> None:
@@ -47,26 +67,30 @@ def command(
         raise click.UsageError("--host is blank. Give an address, or 0.0.0.0 for all of them.")
     if any("/" in name or "*" in name for name in allow_host):
         raise click.UsageError("--allow-host takes a name alone, such as memory.example.com.")
+    # As a browser writes them: in lower case, with no slash at the end and no default port.
+    origins = [
+        re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin.lower().removesuffix("/"))
+        for origin in allow_origin
+    ]
+    if not all(map(_ORIGIN.fullmatch, origins)):
+        raise click.UsageError(
+            "--allow-origin takes a scheme and a host, such as https://app.example.com."
+        )
     with needs_extra("server"):
-        from memwell.server.run import serve
+        import fastapi  # noqa: F401 - only the workers use it, but its lack is explained here
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
-    engine = connect(database_url(backend))
-    click.get_current_context().call_on_close(engine.close)
-    usable = any(token.revoked_at is None for token in tokens.listed(engine.db))
+        from memwell.server.run import Options, serve, start_logging
 
-    def announce(url: str) -> None:
-        remark(f"Serving {engine.name} at {url}")
-        if not usable:
+    start_logging()
+    url, has_tokens = database_url(backend), True
+    # Opened here first, so that a mistake is told once, and a migration runs before any worker.
+    with closing(database(url)) as db, suppress(BackendUnavailable):
+        has_tokens = any(token.revoked_at is None for token in tokens.listed(db))
+
+    def announce(address: str) -> None:
+        remark(f"Serving {db.name} at {address}")
+        if not has_tokens:
             remark("It has no token yet. Make one with: memwell token create --user NAME")
 
-    serve(
-        engine,
-        host,
-        port,
-        allowed_hosts=allow_host,
-        redact=not no_redact,
-        access_log=access_log,
-        announce=announce,
-    )
+    options = Options(url, host, port, workers, allow_host, origins, not no_redact, access_log)
+    serve(options, announce)

@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -18,6 +19,7 @@ from memwell.server.access import Access
 from memwell.server.failures import reply_to
 from memwell.server.gateway import routes as gateway
 from memwell.server.guard import Guard
+from memwell.server.lanes import Lanes
 from memwell.server.metrics import Metrics
 from memwell.server.routes import SCHEMAS
 
@@ -42,9 +44,16 @@ class _App(FastAPI):
 
 
 def create_app(
-    engine: Engine, *, hosts: Collection[str] | None = LOCAL_NAMES, redact: bool = True
+    engine: Engine,
+    *,
+    hosts: Collection[str] | None = LOCAL_NAMES,
+    origins: Collection[str] = (),
+    redact: bool = True,
 ) -> FastAPI:
-    """Return the ASGI app. `hosts` are the names that it answers to; None allows any."""
+    """Return the ASGI app.
+
+    `hosts` are the names that it answers to; None allows any. Pages at `origins` may call the API.
+    """
     # FastAPI's own docs pages run scripts from a CDN, which must not share the inspector's origin.
     app = _App(
         title="memwell",
@@ -55,13 +64,22 @@ def create_app(
         exception_handlers={HTTPException: _refuse},
     )
     access, metrics = Access(engine, redact), Metrics()
-    api.routes.install(app, access)
-    gateway.routes.install(app, access)
-    status.install(app, access, metrics)
+    lanes = Lanes(remote=engine.remote)
+    api.routes.install(app, access, lanes)
+    gateway.routes.install(app, access, lanes)
+    status.install(app, access, metrics, lanes)
     inspector.install(app, access)
     pages.install(app)
     metrics.routes.update(getattr(route, "path", "") for route in app.routes)
-    app.add_middleware(Guard, hosts=hosts, metrics=metrics)
+    app.add_middleware(Guard, hosts=hosts, origins=origins, metrics=metrics)
+    if origins:  # added last, so it is outermost, and a page can read the guard's errors too
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=list(origins),
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization"],
+            expose_headers=["Retry-After"],
+        )
     return app
 
 

@@ -1,10 +1,8 @@
 """Writes and recalls as a server makes them: on the request's thread, straight to the backend."""
 
-import time
-
 from integrations_common import Memory
 from integrations_common.contract.types import Batch, Query, Recollection
-from integrations_common.engine_support import validation
+from integrations_common.engine_support import deadlines, validation
 
 
 def receive(memory: Memory, batch: Batch) -> int:
@@ -16,7 +14,7 @@ def receive(memory: Memory, batch: Batch) -> int:
 def answer(memory: Memory, query: Query, *, standing: bool = False) -> Recollection:
     """Like `search`, but with no circuit breaker, which one client could open for all."""
     asked = validation.admit_query(query, memory.redact)
-    deadline = time.monotonic() + memory.recall_timeout
+    deadline = deadlines.after(memory.recall_timeout)
     if standing:
         return memory.backend.recollect(memory.scope, asked, deadline)
     if not asked.text or not asked.limit:

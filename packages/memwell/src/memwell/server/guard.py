@@ -8,9 +8,13 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.limits import REQUEST_BYTES
+from integrations_common.engine_support import OnceLog
+from memwell.server.admission import Busy
 from memwell.server.failures import reply_to
 from memwell.server.metrics import Metrics
 
@@ -24,12 +28,23 @@ _GONE = 499  # the caller left before the reply
 
 
 class Guard:
-    """`hosts` are the names that the server answers to; None allows any."""
+    """`hosts` are the names that the server answers to; None allows any.
 
-    def __init__(self, app: ASGIApp, hosts: Collection[str] | None, metrics: Metrics) -> None:
+    Pages at `origins` may call the API, but never the inspector, which trusts a cookie.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        hosts: Collection[str] | None,
+        origins: Collection[str],
+        metrics: Metrics,
+    ) -> None:
         self._app = app
         self._hosts = hosts
+        self._origins = origins
         self._metrics = metrics
+        self._log = OnceLog()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -46,12 +61,19 @@ class Guard:
 
         try:
             headers = Headers(scope=scope)
-            self._check_sender(headers)
-            limit = _FORM_BYTES if scope["path"].startswith("/inspector") else REQUEST_BYTES
+            is_inspector = scope["path"].startswith("/inspector")
+            self._check_sender(headers, () if is_inspector else self._origins)
+            limit = _FORM_BYTES if is_inspector else REQUEST_BYTES
             _check_size(int(headers.get("content-length", 0)), limit)
             await self._app(scope, _limited(receive, limit), reply)
         except ClientDisconnect:
             pass
+        except Busy as error:
+            self._log.failed("Requests are being refused; see /metrics for how many", error)
+            failure = wire.Failure(error=f"{error} Try again.", type="BackendUnavailable")
+            await JSONResponse(failure.model_dump(), 503, {"Retry-After": "1"})(
+                scope, receive, reply
+            )
         except Exception as error:
             if status != _GONE:
                 raise
@@ -59,7 +81,7 @@ class Guard:
         finally:
             self._metrics.observe(scope["path"], status, time.perf_counter() - started)
 
-    def _check_sender(self, headers: Headers) -> None:
+    def _check_sender(self, headers: Headers, origins: Collection[str]) -> None:
         host = headers.get("host", "").lower()
         # A page can point its own name at this address, and is then of the same origin.
         if self._hosts is not None and not _is_served(name_in(host), self._hosts):
@@ -70,8 +92,10 @@ class Guard:
         embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
             headers.get("sec-fetch-dest") != "document"
         )
-        if foreign or embedded:
-            raise HTTPException(403, "Requests from a page on another origin are refused.")
+        if (foreign or embedded) and origin not in origins:
+            raise HTTPException(
+                403, "A page on another origin is refused. See `memwell serve --allow-origin`."
+            )
 
 
 def name_in(host: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import FastAPI
@@ -28,7 +28,7 @@ _VIEW = ("user", "tenant", "q", "page")
 
 
 def install(app: FastAPI, access: Access) -> None:
-    inspector = _Inspector(access)
+    inspector = _Inspector(access, Sessions(access.engine.db))
     for method, path, handler in (
         ("GET", "/inspector/", inspector.show),
         ("POST", "/inspector/sign-in", inspector.sign_in),
@@ -41,7 +41,7 @@ def install(app: FastAPI, access: Access) -> None:
 @dataclass(frozen=True, slots=True)
 class _Inspector:
     access: Access
-    sessions: Sessions = field(default_factory=Sessions)
+    sessions: Sessions
 
     def sign_in(self, request: Request, form: Form) -> Response:
         digest = tokens.digest_of(form.get("token", "").strip())

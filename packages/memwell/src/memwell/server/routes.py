@@ -1,12 +1,13 @@
 """Serving plain functions of a `Memory` and a request body.
 
-The token, the JSON, the work and the reply take one trip to a thread together. FastAPI's own way
-takes three, and parses a body before it knows who sent it.
+Checking the token, validating the body, the work and the reply take one trip to a thread together.
+FastAPI's own way takes three trips, and reads a large body before it knows who sent it.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar, get_type_hints
 
 from fastapi import FastAPI
@@ -18,9 +19,10 @@ from starlette.responses import JSONResponse, Response
 from integrations_common import Memory
 from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.errors import InvalidInput
-from integrations_common.engine_support import threaded
+from integrations_common.engine_support import deadlines
 from memwell.server.access import Access, bearer_digest
 from memwell.server.failures import mistakes_in
+from memwell.server.lanes import Lanes
 from memwell.store.tokens import Token
 
 Handler = TypeVar("Handler", bound=Callable[[Memory, Any], BaseModel | Response])
@@ -40,10 +42,11 @@ FAILURES: dict[int | str, dict[str, Any]] = {
         401: "The token is missing, unknown or revoked.",
         403: "The token is another user's, or the request came from another origin.",
         413: "The body is over 16 MB.",
-        503: "The store is unavailable. Safe to retry.",
+        503: "The store is unavailable, or the server is full. Safe to retry.",
     }.items()
 }
 _SMALL_BODY = 64 * 1024
+_SERVICE = f"memwell_{wire.account_of(None)}"
 
 
 class _Direct(APIRoute):
@@ -71,13 +74,13 @@ class Routes:
     def bodies(self) -> list[type[BaseModel]]:
         return [get_type_hints(handler)["body"] for handler in self.handlers.values()]
 
-    def install(self, app: FastAPI, access: Access) -> None:
+    def install(self, app: FastAPI, access: Access, lanes: Lanes) -> None:
         for (path, handler), model in zip(self.handlers.items(), self.bodies(), strict=True):
             reply = get_type_hints(handler)["return"]
             streams = issubclass(reply, Response)
             app.router.add_api_route(
                 path,
-                self._endpoint(access, handler, model),
+                self._endpoint(access, lanes, path, model),
                 methods=["POST"],
                 route_class_override=_Direct,
                 name=handler.__name__,
@@ -91,13 +94,13 @@ class Routes:
             )
 
     def _endpoint(
-        self, access: Access, handler: Callable[[Memory, Any], Any], model: type[BaseModel]
+        self, access: Access, lanes: Lanes, path: str, model: type[BaseModel]
     ) -> Callable[..., Any]:
-        @threaded
-        def answer(digest: str, content: bytes) -> Response:
-            token = access.token(digest)
-            body = _parse(model, content)
-            reply = handler(access.memory(token, *self.whose(token, body)), body)
+        def answer(digest: str, data: Any, seconds: float | None) -> Response:
+            with deadlines.WaitsEndAt(None if seconds is None else deadlines.after(seconds)):
+                token = access.token(digest)
+                body = _validate(model, data)
+                reply = self.handlers[path](access.memory(token, *self.whose(token, body)), body)
             if isinstance(reply, Response):
                 return reply
             text = reply.model_dump_json(include=reply.model_fields_set)
@@ -107,17 +110,41 @@ class Routes:
             digest = bearer_digest(request)
             size = request.headers.get("content-length")
             if size is None or int(size) > _SMALL_BODY:  # a stranger's large body is never read
-                await threaded(access.token)(digest)
-            return await answer(digest, await request.body())
+                await lanes.uploads.run(digest, partial(access.token, digest))
+                data = await lanes.uploads.run(digest, partial(_decode, await request.body()))
+            else:
+                data = _decode(await request.body())
+            lane, seconds = lanes.choose(path, data)
+            user = _user_of(request, digest, data)
+            return await lane.run(user, partial(answer, digest, data, seconds), seconds)
 
         return endpoint
 
 
-def _parse(model: type[BaseModel], content: bytes) -> BaseModel:
+def _user_of(request: Request, digest: str, data: Any) -> Hashable:
+    """Tell users apart before the token is looked up. A token's text says if it is a service's."""
+    secret = request.headers["authorization"].partition(" ")[2].strip()
+    if secret.startswith(_SERVICE) and isinstance(data, dict):
+        named = (data.get("user_id"), data.get("tenant_id"))
+        return digest, *(name if isinstance(name, str) else None for name in named)
+    return digest
+
+
+def _decode(content: bytes) -> Any:
+    """Return the JSON, or an error for `_validate` to raise once the token has been checked."""
     try:
         # Not pydantic's parser: it refuses half an emoji, which JavaScript sends and we can store.
-        return model.model_validate(json.loads(content or b"{}"))
+        return json.loads(content or b"{}")
+    except (ValueError, RecursionError) as error:
+        return InvalidInput(f"The body is not valid JSON: {error}")
+
+
+def _validate(model: type[BaseModel], data: Any) -> BaseModel:
+    if isinstance(data, InvalidInput):
+        raise data
+    try:
+        return model.model_validate(data)
     except ValidationError as error:
         raise InvalidInput(mistakes_in(error)) from None
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"The body is not valid JSON: {error}") from None
+        raise InvalidInput(f"The body cannot be read: {error}") from None

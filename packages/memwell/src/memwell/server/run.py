@@ -1,41 +1,76 @@
 """Listening, and stopping cleanly."""
 
 import ipaddress
+import logging
 import signal
 import socket
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 
 import uvicorn
 
 from integrations_common.contract.errors import ConfigurationError
-from memwell.engine.backend import Engine
-from memwell.server.app import LOCAL_NAMES, create_app
-from memwell.server.guard import name_in
+from memwell.connect import connect
+from memwell.server.workers import supervise
 
 _GRACE_SECONDS = 10
+_CLOSING_SECONDS = 10  # for a worker to close its store, after the requests have finished
 _KEEP_ALIVE_SECONDS = 75  # longer than clients' and proxies', so that they close first
+# A recall lets go of the interpreter at each query and each call of numpy. Beside a thread that
+# computes, it gets the interpreter back only after this long. Python's default is 0.005.
+_SWITCH_SECONDS = 0.001
 
 
-def serve(
-    engine: Engine,
-    host: str,
-    port: int,
-    *,
-    allowed_hosts: Sequence[str],
-    redact: bool,
-    access_log: bool,
-    announce: Callable[[str], None],
-) -> None:
+@dataclass(frozen=True, slots=True)
+class Options:
+    url: str
+    host: str
+    port: int
+    workers: int = 1
+    allowed_hosts: Sequence[str] = ()
+    allowed_origins: Sequence[str] = ()
+    redact: bool = True
+    access_log: bool = False
+
+
+def serve(options: Options, announce: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM, then finish the requests under way."""
-    with _listen(host, port) as listener:
+    with _listen(options.host, options.port) as listener:
         address, port = listener.getsockname()[:2]
-        hosts = None
-        if allowed_hosts or ipaddress.ip_address(address).is_loopback:
-            hosts = {*LOCAL_NAMES, *filter(None, map(name_in, (host, *allowed_hosts)))}
+        url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        work, on_ready = partial(_work, options, listener), partial(announce, url)
+        if options.workers == 1:
+            work(on_ready)
+        else:
+            supervise(work, options.workers, on_ready, _GRACE_SECONDS + _CLOSING_SECONDS)
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+
+
+def _work(options: Options, listener: socket.socket, on_ready: Callable[[], object]) -> None:
+    # Imported here, because a supervisor needs neither the app nor the engine.
+    from memwell.server.app import LOCAL_NAMES, create_app
+    from memwell.server.guard import name_in
+
+    start_logging()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    hosts = None
+    if options.allowed_hosts or ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        hosts = {*LOCAL_NAMES, *filter(None, map(name_in, (options.host, *options.allowed_hosts)))}
+    with closing(connect(options.url)) as engine:
+        app = create_app(
+            engine, hosts=hosts, origins=options.allowed_origins, redact=options.redact
+        )
         config = uvicorn.Config(
-            create_app(engine, hosts=hosts, redact=redact),
+            app,
             log_config=None,
-            access_log=access_log,
+            access_log=options.access_log,
             lifespan="off",
             ws="none",
             server_header=False,
@@ -46,7 +81,7 @@ def serve(
         # uvicorn raises the signal again when it is done, which would skip our own closing.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
-        announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
+        on_ready()
         server.run([listener])
 
 

@@ -4,38 +4,35 @@ A browser sends a host's cookies to all of its ports, so the cookie is never the
 """
 
 import secrets
-import threading
 from dataclasses import dataclass
 
-from cachetools import TTLCache
+from memwell.store import sessions
+from memwell.store.database import Database
+from memwell.store.tokens import digest_of
 
 SESSION_SECONDS = 12 * 3600
-_MOST_SESSIONS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
 class Session:
     digest: str
-    """Its token's, which is checked again for each page."""
+    """The hash of the token that signed in. The token is checked again for each page."""
     csrf: str
 
 
+@dataclass(frozen=True, slots=True)
 class Sessions:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._open: TTLCache[str, Session] = TTLCache(_MOST_SESSIONS, SESSION_SECONDS)
+    db: Database
 
     def start(self, digest: str) -> str:
-        """Return the new session's cookie."""
+        """Return the new session's cookie. The store keeps only its hash."""
         cookie = secrets.token_urlsafe(32)
-        with self._lock:
-            self._open[cookie] = Session(digest, secrets.token_urlsafe(32))
+        sessions.start(self.db, digest_of(cookie), digest, SESSION_SECONDS)
         return cookie
 
     def find(self, cookie: str) -> Session | None:
-        with self._lock:
-            return self._open.get(cookie)
+        digest = sessions.token_of(self.db, digest_of(cookie))
+        return Session(digest, csrf=digest_of(f"form {cookie}")) if digest else None
 
     def end(self, cookie: str) -> None:
-        with self._lock:
-            self._open.pop(cookie, None)
+        sessions.end(self.db, digest_of(cookie))

@@ -14,15 +14,18 @@ from integrations_common.contract.errors import BackendUnavailable
 
 # A proxy must not see the token and the memories that are meant for this machine.
 _LOOPBACK = "127.0.0.0/8,::1"
+# With httpx's limit of 100, that many waiting flushes would leave no connection for a recall.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=64)
 
 
 def transport_for(url: httpx.URL) -> httpx.HTTPTransport:
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or _is_direct(url, proxies.get("no", "")):
-        return httpx.HTTPTransport()
+        return httpx.HTTPTransport(limits=_LIMITS)
     try:
-        return httpx.HTTPTransport(proxy=proxy if "://" in proxy else f"http://{proxy}")
+        address = proxy if "://" in proxy else f"http://{proxy}"
+        return httpx.HTTPTransport(proxy=address, limits=_LIMITS)
     except (ValueError, httpx.InvalidURL):  # its message would repeat the proxy's password
         raise BackendUnavailable(
             f"The proxy for {url.host}, in {url.scheme.upper()}_PROXY or ALL_PROXY, is not an "

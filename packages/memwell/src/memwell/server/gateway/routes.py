@@ -18,7 +18,10 @@ _DEFAULT_LIMIT, _LARGEST_LIMIT = 5, 1000
 _RECALLED = 12
 
 # These clients send a made-up user_id on some routes and none on others, so a user's token decides.
-routes = Routes("TDAM gateway", lambda token, body: (None if token.scope else body.user_id, None))
+routes = Routes(
+    "TDAM gateway",
+    lambda token, body: (None, None) if token.scope else (body.user_id, body.tenant_id),
+)
 
 
 @routes.post("/capture")

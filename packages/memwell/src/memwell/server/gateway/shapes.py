@@ -23,6 +23,7 @@ class GatewayRequest(BaseModel):
     user_id: str | None = Field(
         default=None, description="Read only with a service token, which needs it."
     )
+    tenant_id: str | None = Field(default=None, description="Read only with a service token.")
 
 
 class Message(BaseModel):
