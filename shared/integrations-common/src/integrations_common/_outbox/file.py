@@ -7,11 +7,12 @@ before all that is private, and the rest of the file names a user only by a hash
 """
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from integrations_common._runtime.deadlines import WaitsEndAt
+from integrations_common._runtime.deadlines import LONGEST_WAIT, WaitsEndAt
 from integrations_common._runtime.singletons import shared
 from integrations_common._runtime.sqlite import Migration, SqliteFile
 from integrations_common.contract.errors import BackendUnavailable, ConfigurationError
@@ -78,11 +79,26 @@ class OutboxFile(SqliteFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path, _APPLICATION_ID, _MIGRATIONS)
 
+    def renew(self) -> None:
+        super().renew()
+        self._bookkeeping = threading.Lock()
+
     def read(self) -> AbstractContextManager[sqlite3.Connection]:  # type: ignore[override]
         return _own_failures(super().read())
 
-    def write(self) -> AbstractContextManager[sqlite3.Connection]:  # type: ignore[override]
+    def write_at_once(self) -> AbstractContextManager[sqlite3.Connection]:
+        """Like `write`, but ahead of all its callers except one. This is for new turns."""
         return _own_failures(super().write())
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        if not self._bookkeeping.acquire(timeout=LONGEST_WAIT):
+            raise OutboxBroken(f"The outbox cannot be used: {self.path} stayed locked.")
+        try:
+            with self.write_at_once() as db:
+                yield db
+        finally:
+            self._bookkeeping.release()
 
     def clear_deleted(self, deletions: int) -> None:
         with self.read() as db:

@@ -52,7 +52,7 @@ class Outbox:
 
     def put(self, scope: Scope, batch: Batch, *, deduplicate: bool) -> int:
         """Queue a batch, and return the number of turns queued."""
-        with self.file.write() as db:
+        with self.file.write_at_once() as db:
             batches = [batch]
             if deduplicate:
                 ledger = self._ledger(db, scope, batch.conversation_id)
@@ -170,7 +170,7 @@ class Outbox:
 
     def extend(self, holders: Collection[str]) -> None:
         until = time.time() + LEASE_SECONDS
-        with self.file.write() as db:
+        with self.file.write_at_once() as db:
             update = "UPDATE leases SET until = ? WHERE holder = ?"
             db.executemany(update, [(until, holder) for holder in holders])
 
