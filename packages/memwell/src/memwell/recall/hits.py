@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import islice
+from typing import TypeVar
 
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import Fact, Hit, Outdated, Query
@@ -17,6 +19,8 @@ from memwell.store.database import Transaction, from_micros
 from memwell.store.entries import Stored
 from memwell.store.mentions import StoredMention
 from memwell.store.users import User
+
+T = TypeVar("T")
 
 PASSAGE_CHARACTERS = 8000
 """A longer turn comes back as the passage that matches best. `history` has all of it."""
@@ -72,8 +76,13 @@ class HitReader:
             found = entries.by_number(tx, user.owner, last)
             return [(fact, n, len(found[n].text)) for fact, n in zip(facts, last, strict=True)]
 
-        stamp = (user.epoch, user.facts_seq, tuple(fact.id for fact in facts))
-        return self._cache.derived(user.owner, "persona's entries", stamp, make)
+        return self.cached("persona's entries", tuple(fact.id for fact in facts), make)
+
+    def cached(self, name: str, stamp: Hashable, make: Callable[[], T]) -> T:
+        """Return `make()`, kept until `stamp` changes, a fact changes, or text is deleted."""
+        user = self._user
+        stamp = (user.epoch, user.model, user.facts_seq, user.forgot_seq, stamp)
+        return self._cache.derived(user.owner, name, stamp, make)
 
     def _read_entries(self, numbers: list[int], scores: dict[int, float]) -> None:
         tx, owner = self._tx, self._user.owner

@@ -10,6 +10,7 @@ from integrations_common.prompt.askings import tells_nothing
 from memwell.recall.clutter import Scores, without_askings, without_floods
 from memwell.recall.hits import HitReader
 from memwell.recall.index.arrays import Array
+from memwell.recall.index.entries import USER
 from memwell.recall.links.linker import Linker
 from memwell.recall.query import ParsedQuery
 from memwell.recall.recap import recap
@@ -19,9 +20,10 @@ from memwell.recall.signals.candidates import FEWEST
 _FUTURE = 0.5
 """What is left of the score of a turn that is dated in the future, as a wrong clock dates it."""
 _LIKELY, _POSSIBLE, _REMOTE = 0.05, 0.008, 0.0005
-_RELATED, _SAME_SUBJECT = 0.2, 0.33
-"""A block takes a likely hit, a possible one with the first cosine, and a remote one with
-the second."""
+"""The least score for a block: of any hit, of a related one, and of a statement on the subject."""
+_RELATED, _SAME_SUBJECT = 0.2, 0.3
+"""Cosines to the query."""
+_FIRST_FEW = 8
 
 
 class Lookup:
@@ -47,7 +49,7 @@ class Lookup:
     def recollect(self, persona: Persona) -> Recollection:
         hits = self._hits(for_block=True)
         linker = Linker(self._entries, self._view, self._query, self._reader)
-        links = linker.links(hits, self._reader.last_mentions(persona.facts))
+        links = linker.links(hits, persona.facts)
         return Recollection(persona.facts, tuple(hits.values()), tuple(links))
 
     def _hits(self, *, for_block: bool) -> dict[int, Hit]:
@@ -94,14 +96,15 @@ class Lookup:
 
         Those owe their rank to the turns around them, or only to being the best of a bad lot.
         """
-        embeddings, slots = self._entries.embeddings, self._entries.find(np.array(list(scores)))
-        cosines = embeddings.nearness(slots, self._query.vector)
-        cosines[cosines == 0] = _RELATED  # nothing is known of its meaning
-        return {
-            n: score
-            for (n, score), cosine in zip(scores.items(), cosines.tolist(), strict=True)
-            if score
-            >= (
-                _REMOTE if cosine >= _SAME_SUBJECT else _POSSIBLE if cosine >= _RELATED else _LIKELY
-            )
-        }
+        entries = self._entries
+        slots = entries.find(np.array(list(scores)))
+        cosines = entries.embeddings.nearness(slots, self._query.vector)
+        related = (cosines >= _RELATED) | (cosines == 0)  # at 0, nothing is known of its meaning
+        stated = (entries.role[slots] == USER) & (entries.trait("questions", slots) == 0)
+        # "I am allergic to walnuts" bears on "Suggest a snack", though it means something else.
+        lasting = stated & ((entries.group[slots] > 0) | (entries.trait("lasting", slots) > 0))
+        lasting[_FIRST_FEW:] = False
+        least = np.where(related, _POSSIBLE, _LIKELY)
+        least[lasting | (stated & (cosines >= _SAME_SUBJECT))] = _REMOTE
+        found = zip(scores.items(), least.tolist(), strict=True)
+        return {n: score for (n, score), needed in found if score >= needed}

@@ -12,7 +12,7 @@ from integrations_common.prompt.words import words
 _PERSONA_UPDATE = 0.5
 """The value of later news about a line of the persona. The best hit has the value 1."""
 _LEAST_VALUE = 0.001
-_COMPARED_CHARACTERS = 600
+_COMPARED_CHARACTERS = 200
 # What a timer or a channel puts around a message: "[heartbeat 41]", or a time with its date.
 _STAMP = re.compile(r"^\s*\[[^\]\n]{0,60}\d[^\]\n]{0,60}\]|\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z]*")
 _FILLER = frozenset(
@@ -44,8 +44,9 @@ class Line:
 
 def key_of(who: str, text: str) -> Key:
     """Return what near-copies share: they differ only in case, punctuation, filler or a stamp."""
-    said = words(_STAMP.sub("", text[:_COMPARED_CHARACTERS]))
-    rest = text[_COMPARED_CHARACTERS:]
+    if "]" in text[:100] or ":" in text[:100]:
+        text = _STAMP.sub("", text[:100]) + text[100:]
+    said, rest = words(text[:_COMPARED_CHARACTERS]), text[_COMPARED_CHARACTERS:]
     return who, rest, *([word for word in said if word not in _FILLER] or [text])
 
 

@@ -1,75 +1,26 @@
 """Filling the room for recalled lines, sentence by sentence, the most valuable first."""
 
 import heapq
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import count
 
 from integrations_common.prompt import block
-from integrations_common.prompt.excerpts import excerpt, sentences_of, wanted_words
+from integrations_common.prompt.draft import Draft
+from integrations_common.prompt.excerpts import excerpt, wanted_words
 from integrations_common.prompt.lines import Key, Line, key_of
 from integrations_common.prompt.notes import Note
+from integrations_common.prompt.sentences import spans_of
 
-_SHORT_TURN = 130
-"""In characters. A turn this short is shown whole."""
-_NEXT_SENTENCE, _DECAY = 0.04, 0.85
-"""A line's second sentence is worth this share of its first, and each further one less."""
 _LEAST_GAIN = 0.002
 """Room that is left stays empty, rather than take a further sentence that is worth less."""
 _UPDATED = 0.5
 """What is left of a line's value if its update can stand without it, and so is shown first."""
-_PLEASANTRY = re.compile(
-    r"(?:that['’]s|wow|thanks|thank you|hey|hi|hello|great|cool|awesome|nice|oh)\b[^.?0-9]{0,22}!",
-    re.IGNORECASE,
-)
-_READ_CHARACTERS = 3000
+_NEARLY_FULL, _MOST_MISFITS = 150, 3
+"""With fewer bytes than this left, only so many more lines are tried."""
 _SHORTEST_CUT = 60
 _DATE_BYTES, _GAP_BYTES = len("[2024-01-31] "), len("… ".encode())
 _CLOCK_ERROR = timedelta(days=1)
-
-
-class _Draft:
-    """The sentences of one line that are chosen so far."""
-
-    def __init__(self, line: Line, query: str, wanted: dict[str, float], is_question: bool) -> None:
-        self.sentences = sentences_of(line.note.text, query, _READ_CHARACTERS)
-        if line.about and len(line.note.text) > _SHORT_TURN:
-            wanted = {w: 0.6 * each for w, each in wanted_words(line.about[:300]).items()} | wanted
-        worths = self.worths = self.sentences.worths(wanted) or [0.0]
-        if is_question:  # what a short answer replies to is the last thing that was asked
-            asked = [p for p, each in enumerate(self.sentences.each) if each.endswith(("?", "？"))]
-            worths[asked[-1] if asked else -1] += 1
-        self.best = worths.index(max(worths))
-        self._may_be_pasted = not line.note.who.startswith("assistant")
-        self.chosen: set[int] = set()
-        self.cut: str | None = None
-        """Stands in for the sentences, if not even one of them fits."""
-
-    def core(self) -> set[int]:
-        """Return the least that is worth showing."""
-        each = self.sentences.each
-        if not each or len(self.sentences.text) > _SHORT_TURN:
-            return self.with_needed(self.best) if each else set()
-        is_small_talk = self.best and not self.worths[0] and _PLEASANTRY.fullmatch(each[0])
-        return set(range(1 if is_small_talk else 0, len(each)))
-
-    def with_needed(self, place: int) -> set[int]:
-        return self.sentences.with_needed(place, may_be_pasted=self._may_be_pasted)
-
-    def others(self) -> Iterator[tuple[float, int]]:
-        """Yield the further sentences with their share of the line's value, the best first."""
-        top = self.worths[self.best] or 1
-        shares = [
-            (0.6 * worth / top + 0.4 / abs(place - self.best), -place)
-            for place, worth in enumerate(self.worths)
-            if worth and place != self.best
-        ]
-        for rank, (share, place) in enumerate(sorted(shares, reverse=True)):
-            yield _NEXT_SENTENCE * share * _DECAY**rank, -place
-
-    def text(self, chosen: set[int]) -> str:
-        return block.escape(self.cut or self.sentences.joined(chosen))
 
 
 class Page:
@@ -77,16 +28,17 @@ class Page:
 
     def __init__(self, query: str, room: int, said: Iterable[Note], now: datetime) -> None:
         self._query, self._wanted, self._room, self._now = query, wanted_words(query), room, now
-        self._drafts: dict[Line, _Draft] = {}
+        self._drafts: dict[Line, Draft] = {}
         self._shown: dict[Line, str] = {}
         self._covered: set[Line] = set()
         """The lines that are shown, or whose words the block holds anyway."""
         self._groups: set[object] = set()
+        self._misfits = 0
         self._said: set[Key] = set()
         for note in said:
             self._said.add(key_of(note.who, note.text))
-            each = sentences_of(note.text, "", _READ_CHARACTERS).each
-            self._said.update(key_of(note.who, sentence) for sentence in each)
+            if len(spans := spans_of(note.text, 0, len(note.text))) > 1:
+                self._said.update(key_of(note.who, note.text[a:b]) for a, b in spans)
 
     def fill(self, lines: list[Line]) -> list[str]:
         """Return the block's lines: by conversation, each under its date, the oldest first."""
@@ -95,7 +47,7 @@ class Page:
             (-_priority(line), next(order), line, None) for line in lines if line.value
         ]
         heapq.heapify(queue)
-        while queue and self._room >= _SHORTEST_CUT // 2:
+        while queue and self._room >= _SHORTEST_CUT // 2 and self._misfits < _MOST_MISFITS:
             _, _, line, place = heapq.heappop(queue)
             if place is not None:
                 self._extend(line, place)
@@ -106,10 +58,10 @@ class Page:
                     heapq.heappush(queue, (-gain, next(order), line, place))
         return self._laid_out()
 
-    def _draft(self, line: Line, needed_by: Line) -> _Draft:
+    def _draft(self, line: Line, needed_by: Line) -> Draft:
         if line not in self._drafts:
             is_question = not line.value and line in needed_by.questions
-            self._drafts[line] = _Draft(line, self._query, self._wanted, is_question)
+            self._drafts[line] = Draft(line, self._query, self._wanted, is_question)
         return self._drafts[line]
 
     def _open(self, line: Line) -> bool:
@@ -118,11 +70,12 @@ class Page:
         needed = [each for each in _closure(line) if each not in self._covered]
         for each in needed:
             draft = self._draft(each, line)
-            if chosen := self._unsaid(each, draft.core()):
+            if chosen := draft.core() if each.questions else draft.unsaid(self._said):
                 new[each] = chosen, draft.text(chosen)
         groups = {self._group(each) for each in new} - self._groups
         cost = _DATE_BYTES * len(groups) + sum(_bytes(e, text) for e, (_, text) in new.items())
         if cost > self._room:
+            self._misfits += self._room < _NEARLY_FULL and bool(self._shown)
             return not self._shown and self._open_cut(line, list(new))
         self._room -= cost
         self._groups |= groups
@@ -149,37 +102,16 @@ class Page:
         start, end = draft.sentences.spans[place]
         if line not in self._shown or draft.cut or end - start > self._room + _GAP_BYTES:
             return
-        if place not in draft.chosen and self._key(line, place) not in self._said:
+        if place not in draft.chosen and draft.key(place) not in self._said:
             chosen = draft.chosen | draft.with_needed(place)
             text = draft.text(chosen)
             if (cost := len(text.encode()) - len(self._shown[line].encode())) <= self._room:
                 self._room -= cost
                 self._note(line, chosen, text)
 
-    def _unsaid(self, line: Line, core: set[int]) -> set[int]:
-        """Leave out what is said already. If that is the line's point, move on to its next one."""
-        draft = self._drafts[line]
-        repeated = {place for place in core if self._key(line, place) in self._said}
-        if line.questions or not repeated:
-            return core
-        if draft.best not in repeated:
-            return core if len(draft.sentences.text) > _SHORT_TURN else core - repeated
-        for _, place in draft.others():
-            is_statement = not draft.sentences.each[place].endswith(("?", "？"))
-            if (
-                is_statement
-                and draft.worths[place] > 0.1
-                and self._key(line, place) not in self._said
-            ):
-                return draft.with_needed(place)
-        return set()
-
-    def _key(self, line: Line, place: int) -> Key:
-        return key_of(line.note.who, self._drafts[line].sentences.each[place])
-
     def _note(self, line: Line, chosen: set[int], text: str) -> None:
         draft = self._drafts[line]
-        self._said.update(self._key(line, place) for place in chosen - draft.chosen)
+        self._said.update(draft.key(place) for place in chosen - draft.chosen)
         draft.chosen, self._shown[line] = chosen, text
 
     def _date(self, line: Line) -> datetime | None:

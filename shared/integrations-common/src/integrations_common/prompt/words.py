@@ -11,6 +11,9 @@ _FILLER = (
     "|そ[れの]|こ[れの]|じゃあ|です|ます|[はをがにのねよか]"
 )
 _STEM = 5
+_ASCII_WORDS = bytes(
+    byte if chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256)
+).lower()
 
 
 def _listed(text: str) -> frozenset[str]:
@@ -46,7 +49,9 @@ COMMON = POINTING | _listed(
 
 def words(text: str) -> list[str]:
     """Return all of a text's words, in lower case."""
-    return re.findall(r"\w+" if text.isascii() else _WORD, text.lower())
+    if text.isascii():  # the same, and several times as fast
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    return re.findall(_WORD, text.lower())
 
 
 def subject_words(text: str) -> list[str]:

@@ -70,6 +70,14 @@ class Postings:
             counts += spans[:, 1] - spans[:, 0]
         return counts
 
+    def holders(self, wanted: Sequence[int]) -> Slots:
+        """Return the entries that hold any of these terms, with repeats."""
+        edges = _edges(wanted)
+        pieces = [
+            run[a:b] for run in self._runs for a, b in run.searchsorted(edges).tolist() if a < b
+        ]
+        return _slots(np.concatenate([np.empty(0, np.uint64), *pieces]))
+
     def find(self, wanted: Sequence[int], visible: Array) -> Found:
         edges = _edges(wanted)
         pieces: list[Array] = [np.empty(0, np.uint64)]

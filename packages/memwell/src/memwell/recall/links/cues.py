@@ -32,5 +32,6 @@ def _terms(words: str) -> list[int]:
 def holders(entries: Entries, visible: Array, words: str) -> Array:
     """Say for every slot whether it holds one of these words."""
     holds = np.zeros(entries.size, bool)
-    holds[entries.postings.find(_terms(words), visible).slot] = True
+    holds[entries.postings.holders(_terms(words))] = True
+    holds &= visible
     return holds

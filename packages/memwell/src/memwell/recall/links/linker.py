@@ -1,7 +1,8 @@
 """Gathering the links of one block."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -21,7 +22,7 @@ _LEADING_HITS, _LEADING_SCORE = 3, 0.1
 """Only the first few hits, if they are this good, bring in what follows from them."""
 _REPLY, _OUTCOME, _HOP = 0.3, 0.6, 0.06
 """The score of each kind of sequel, as a share of its hit's."""
-_STATEMENT_CHARACTERS, _MOSTLY_A_QUESTION = 300, 160
+_STATEMENT_CHARACTERS, _MOSTLY_A_QUESTION, _ONE_CHANGE = 240, 160, 200
 _ROUNDS = 3
 """An update may have an update of its own, and so on."""
 
@@ -36,35 +37,54 @@ class Linker:
     ) -> None:
         self._entries, self._view, self._query, self._reader = entries, view, query, reader
         self._exchanges = Exchanges(entries, view)
+        self._updates = Updates(entries, view, query.latest)
         self._asked = frozenset(query.terms)
         self._known: set[int] = set()
         self._scores: dict[str, float] = {}
         self._links: list[Link] = []
 
-    def links(self, hits: dict[int, Hit], persona: Sequence[tuple[Fact, int, int]]) -> list[Link]:
-        """`hits` are by entry number. `persona` is as `HitReader.last_mentions` gives it."""
+    def links(self, hits: dict[int, Hit], persona: tuple[Fact, ...]) -> list[Link]:
+        """`hits` are by entry number."""
         new = {self._slot(n): hit for n, hit in hits.items()}
-        updates = Updates(self._entries, self._view, self._query.latest, np.array([*new], np.intp))
-        statements = [
-            (fact.id, Statement(self._slot(n), fact.text, 2 * len(fact.text) > size, True))
-            for fact, n, size in persona
-        ]
+        matches = np.array([*new], np.intp)
         self._known.update(new)
         self._scores.update((hit.id, hit.score) for hit in hits.values())
         new |= self._add(self._sequels(new))
+        if persona:
+            # These seldom change within a conversation, since its own turns are excluded.
+            stamp = (tuple(fact.id for fact in persona), self._updates.state())
+            found = self._reader.cached("persona's updates", stamp, partial(self._later, persona))
+            news = self._add(("update", id, self._slot(n), 0) for id, n in found)
+            self._add(self._questions(news))
         for _ in range(_ROUNDS):
             asked = self._add(self._questions(new))
             new |= asked | self._add(self._questions(asked))
-            statements += [each for pair in new.items() for each in self._statements(*pair)]
-            later = updates.of([statement for _, statement in statements])
-            changes = [updates.tells_of_change(slot) for slot in later]
-            found = zip(statements, later, changes, strict=True)
+            statements = [each for pair in new.items() for each in self._statements(*pair)]
+            later = self._updates.of([statement for _, statement in statements], matches)
             new = self._add(
-                ("update", id, slot, self._scores.get(id, 0) * change)
-                for (id, _), slot, change in found
+                ("update", id, slot, self._scores.get(id, 0) * self._updates.tells_of_change(slot))
+                for (id, _), slot in zip(statements, later, strict=True)
+                if slot
             )
-            statements = []
+            # An update is the latest on its subject, but "I went from A to B" opens another one.
+            settled = {
+                slot: hit
+                for slot, hit in new.items()
+                if not self._updates.tells_of_change(slot) or len(hit.text) > _ONE_CHANGE
+            }
+            self._add(self._questions(settled))
+            if not (new := {slot: hit for slot, hit in new.items() if slot not in settled}):
+                break
         return self._links
+
+    def _later(self, persona: tuple[Fact, ...]) -> list[tuple[str, int]]:
+        """Return the id of each fact that has an update, with that entry's number."""
+        statements = [
+            Statement(self._slot(n), fact.text, 2 * len(fact.text) > size, standing=True)
+            for fact, n, size in self._reader.last_mentions(persona)
+        ]
+        found = zip(persona, self._updates.of(statements), strict=True)
+        return [(fact.id, int(self._entries.n[slot])) for fact, slot in found if slot]
 
     def _questions(self, hits: dict[int, Hit]) -> Iterable[_Wish]:
         for slot, hit in hits.items():
@@ -99,6 +119,8 @@ class Linker:
         wanted = [
             (int(self._entries.n[wish[2]]), wish) for wish in dict.fromkeys(wishes) if wish[2]
         ]
+        if not wanted:
+            return {}
         hits = self._reader.read({n: 0.0 for n, _ in wanted}, distinct=False)
         new = {}
         for n, (kind, to, slot, score) in wanted:

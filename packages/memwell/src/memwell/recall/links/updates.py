@@ -4,7 +4,6 @@ A wrong link costs one line of a block, and a missed one leaves a stale statemen
 So the thresholds are generous.
 """
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from memwell.models.minilm import Floats
-from memwell.recall.index.arrays import Array, Slots, dots
+from memwell.recall.index.arrays import Array, Slots
 from memwell.recall.index.entries import USER, Entries, Visibility
 from memwell.recall.links import cues
-from memwell.text.words import analyse
+from memwell.recall.links.overlap import Overlap
 
 # The likeness of two statements is their cosine, plus these for what else speaks for a link.
 _SHARED_WORDS, _SHARED_NAME, _CHANGE, _QUESTION = 0.25, 0.25, 0.12, -0.25
 _LONG, _SHORT_TURN = 0.3, 16
+"""What is taken off for two turns that have twice this many terms, or more."""
 _ENOUGH = 0.58
 _EVERY_PROMPT = 0.1
 """Asked of a persona line's update besides, since a wrong one would be in every prompt."""
@@ -31,10 +31,9 @@ _BY_WORDS_ALONE = 0.55
 """What a match of all the words counts for in place of the cosine, where there is none to use."""
 
 # Comparing with every entry would cost more than the search itself, so a pool is chosen first.
-_NEWEST, _NEWEST_CHANGES, _MOST_HOLDERS, _RAREST_TERMS = 96, 320, 40, 4
+_NEWEST, _NEWEST_CHANGES = 48, 200
 _SMALL_MEMORY = 50
 """The mean of fewer vectors than this is mostly those vectors, so less of it is subtracted."""
-_NAME = re.compile(r"(?<=[\w,] )[\"“*']{0,2}([A-Z]\w+|\d{4}s)")
 SITTING = 3 * 3600 * 1_000_000
 """In microseconds. Turns of one conversation that lie further apart are not one exchange."""
 
@@ -49,12 +48,25 @@ class Statement(NamedTuple):
 
 
 class Updates:
-    """`now` is the latest time that is not in the future. `matches` are the query's own slots."""
+    """`now` is the latest time that is not in the future."""
 
-    def __init__(self, entries: Entries, view: Visibility, now: int, matches: Slots) -> None:
-        self._entries, self._view, self._now, self._matches = entries, view, now, matches
+    def __init__(self, entries: Entries, view: Visibility, now: int) -> None:
+        self._entries, self._view, self._now = entries, view, now
         size = entries.size
         self._usable = view.visible & (entries.role[:size] == USER) & (entries.at[:size] <= now)
+
+    def state(self) -> tuple[int, int]:
+        """Return what changes whenever a possible update comes, goes or is embedded."""
+        slots = self._usable.nonzero()[0]
+        embedded = np.count_nonzero(self._entries.embeddings.scale[slots])
+        return hash(self._entries.n[slots].tobytes()), int(embedded)
+
+    @cached_property
+    def _always_compared(self) -> Array:
+        wanted = np.zeros(self._entries.size, bool)
+        wanted[self._usable.nonzero()[0][-_NEWEST:]] = True
+        wanted[self._changes.nonzero()[0][-_NEWEST_CHANGES:]] = True
+        return wanted
 
     @cached_property
     def _changes(self) -> Array:
@@ -69,13 +81,18 @@ class Updates:
         mean, count = self._entries.embeddings.mean(self._view.hidden), self._entries.size
         return None if mean is None else mean * np.float32(count / (count + _SMALL_MEMORY))
 
-    def of(self, statements: Sequence[Statement]) -> list[int]:
-        """Return the slot of each statement's update, or 0 where it has none."""
+    def of(self, statements: Sequence[Statement], also: Slots | None = None) -> list[int]:
+        """Return the slot of each statement's update, or 0. `also` are more slots to consider."""
         if not statements:
             return []
         entries = self._entries
         slots = np.array([each.slot for each in statements], np.intp)
-        pool, shares, names = self._pool_and_words(statements)
+        overlap = Overlap(entries, self._usable, [each.text for each in statements])
+        wanted = self._always_compared.copy()
+        wanted[overlap.holders()] = True
+        if also is not None:
+            wanted[also] = self._usable[also]
+        pool, (shares, names) = wanted.nonzero()[0], overlap.shares(wanted)
         likeness = entries.embeddings.cosines(slots, pool, self._mean)
         embedded = (entries.embeddings.scale[slots] > 0) & [each.has_vector for each in statements]
         comparable = embedded[:, None] & (entries.embeddings.scale[pool] > 0)
@@ -87,7 +104,7 @@ class Updates:
         # Long turns are alike when they share a topic, which is less than sharing a subject.
         lengths = np.minimum(entries.length[slots][:, None], entries.length[pool])
         likeness -= _LONG * comparable * np.clip(lengths / _SHORT_TURN - 1, 0, 1)
-        rows, columns = (likeness >= _ENOUGH).nonzero()
+        rows, columns = ((likeness >= _ENOUGH) & (pool != slots[:, None])).nonzero()
         found: list[list[tuple[float, int]]] = [[] for _ in statements]
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
             found[row].append((float(likeness[row, column]), int(pool[column])))
@@ -96,42 +113,6 @@ class Updates:
     def tells_of_change(self, slot: int) -> bool:
         """Say whether an update has a word such as "moved", and so may stand without the older."""
         return bool(self._changes[slot])
-
-    def _pool_and_words(self, statements: Sequence[Statement]) -> tuple[Slots, Floats, Floats]:
-        """Choose what to compare with. Give its share of each statement's words, and of names."""
-        entries = self._entries
-        said = [set(analyse(each.text).terms) for each in statements]
-        terms = list(set().union(*said))
-        counts = entries.postings.counts(terms)
-        rarity = np.log((entries.size + 10) / (np.maximum(counts, 1) + 0.5))
-        known = dict(zip(terms, zip(rarity.tolist(), counts.tolist(), strict=True), strict=True))
-        column: dict[int, int] = {}
-        cells = []
-        for row, (statement, own) in enumerate(zip(statements, said, strict=True)):
-            total = sum(known[term][0] for term in own)
-            named = analyse(" ".join(_NAME.findall(statement.text))).terms
-            shared = sorted((known[term][1], term) for term in own if known[term][1] > 1)
-            for _, term in shared[:_RAREST_TERMS] + [each for each in shared if each[1] in named]:
-                weight = known[term][0]
-                place = column.setdefault(term, len(column))
-                cells.append((row, place, weight / total, weight * (term in named)))
-        weights = np.zeros((2, len(statements), len(column)), np.float32)
-        for row, place, *both in cells:
-            weights[:, row, place] = both
-        found = entries.postings.find(list(column), self._usable)
-
-        wanted = np.zeros(entries.size, bool)
-        wanted[self._usable.nonzero()[0][-_NEWEST:]] = wanted[self._matches] = True
-        wanted[self._changes.nonzero()[0][-_NEWEST_CHANGES:]] = True
-        wanted[found.slot[np.bincount(found.term)[found.term] <= _MOST_HOLDERS]] = True
-        pool = (wanted & self._usable).nonzero()[0]
-        held = np.zeros((len(pool), len(column)), np.float32)
-        inside = wanted[found.slot]
-        held[pool.searchsorted(found.slot[inside]), found.term[inside]] = 1
-        if not held.size:
-            return pool, *np.zeros((2, len(statements), len(pool)), np.float32)
-        names = dots(weights[1], held) / np.float32(np.log(entries.size + 10))
-        return pool, dots(weights[0], held), np.minimum(names, 1)
 
     def _latest(self, statement: Statement, alike: list[tuple[float, int]]) -> int:
         """Of those that are about as alike as the best, take the best of the last sitting."""
@@ -166,6 +147,8 @@ class Updates:
     def _correction(self, slot: int) -> int:
         """Find a short "sorry, I meant 20" in the speaker's next turn, which needs no likeness."""
         entries, after = self._entries, self._view.after
+        if not self._corrections[after[slot]] and not self._corrections[after[after[slot]]]:
+            return 0
         for other in (after[slot], after[after[slot]]):
             if self._usable[other] and entries.speaker[other] == entries.speaker[slot]:
                 corrects = entries.length[other] <= _SHORT_CORRECTION and self._corrections[other]
