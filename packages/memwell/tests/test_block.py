@@ -213,3 +213,10 @@ def test_the_block_is_not_padded(memory):
     assert recalled(memory, "where is the spare key").splitlines()[2:-1] == [
         "- [2025-05-21] user: the spare key is under the blue pot"
     ]
+
+
+def test_a_new_task_gets_what_the_user_said_of_themselves_and_no_old_task(memory):
+    chat(memory, 30, "write me a punchy slogan for a dog grooming van", "A: Paws on wheels!")
+    chat(memory, 20, "i never eat dairy", "A: Understood.")
+    block = recalled(memory, "write me a dinner menu for saturday")
+    assert ("dairy" in block, "slogan" in block, "limerick" in block) == (True, False, False)

@@ -10,20 +10,15 @@ from integrations_common.prompt.askings import tells_nothing
 from memwell.recall.clutter import Scores, without_askings, without_floods
 from memwell.recall.hits import HitReader
 from memwell.recall.index.arrays import Array
-from memwell.recall.index.entries import USER
 from memwell.recall.links.linker import Linker
+from memwell.recall.padding import worth_a_line
 from memwell.recall.query import ParsedQuery
-from memwell.recall.recap import recap
+from memwell.recall.recap import is_recap, recap
 from memwell.recall.search import Index
 from memwell.recall.signals.candidates import FEWEST
 
 _FUTURE = 0.5
 """What is left of the score of a turn that is dated in the future, as a wrong clock dates it."""
-_LIKELY, _POSSIBLE, _REMOTE = 0.05, 0.008, 0.0005
-"""The least score for a block: of any hit, of a related one, and of a statement on the subject."""
-_RELATED, _SAME_SUBJECT = 0.2, 0.3
-"""Cosines to the query."""
-_FIRST_FEW = 8
 
 
 class Lookup:
@@ -75,8 +70,8 @@ class Lookup:
     def _search(self, hidden: Collection[int]) -> Scores:
         entries, excluded = self._entries, [*self._excluded, *hidden]
         view = entries.view(excluded, self._shown) if hidden else self._view
-        if (listed := recap(entries, view, self._query)) is not None:
-            return listed
+        if is_recap(self._query):
+            return recap(entries, view, self._query)
         scores = dict(
             self._index.search(self._query, max(self._limit, FEWEST), excluded, self._shown)
         )
@@ -87,24 +82,6 @@ class Lookup:
         return dict(sorted(zip(scores, lowered.tolist(), strict=True), key=lambda p: -p[1]))
 
     def _best(self, scores: Scores, for_block: bool) -> dict[int, Hit]:
-        if for_block and scores:
-            scores = self._worth_a_line(scores)
+        if for_block and scores and not is_recap(self._query):
+            scores = worth_a_line(self._entries, self._query, self._reader, scores)
         return self._reader.ranked(dict(islice(scores.items(), self._limit)))
-
-    def _worth_a_line(self, scores: Scores) -> Scores:
-        """Leave out the faint matches that are not on the query's subject themselves.
-
-        Those owe their rank to the turns around them, or only to being the best of a bad lot.
-        """
-        entries = self._entries
-        slots = entries.find(np.array(list(scores)))
-        cosines = entries.embeddings.nearness(slots, self._query.vector)
-        related = (cosines >= _RELATED) | (cosines == 0)  # at 0, nothing is known of its meaning
-        stated = (entries.role[slots] == USER) & (entries.trait("questions", slots) == 0)
-        # "I am allergic to walnuts" bears on "Suggest a snack", though it means something else.
-        lasting = stated & ((entries.group[slots] > 0) | (entries.trait("lasting", slots) > 0))
-        lasting[_FIRST_FEW:] = False
-        least = np.where(related, _POSSIBLE, _LIKELY)
-        least[lasting | (stated & (cosines >= _SAME_SUBJECT))] = _REMOTE
-        found = zip(scores.items(), least.tolist(), strict=True)
-        return {n: score for (n, score), needed in found if score >= needed}

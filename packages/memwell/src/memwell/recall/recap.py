@@ -23,18 +23,21 @@ _FRAME = frozenset(analyse(" ".join([_NO_SUBJECT, *lexicon.TIME, *lexicon.ASKING
 _BEST, _DECAY = 0.9, 0.9
 
 
-def recap(entries: Entries, view: Visibility, query: ParsedQuery) -> dict[int, float] | None:
-    """Score the user's turns of the time that is named. Return None for any other kind of query."""
-    last_time = _LAST_TIME.search(query.lowered)
-    if not (last_time or dates.may_name_time(query.lowered)) or not view.visible.any():
-        return None
-    rest = analyse(dates.without_times(query.lowered)).terms
-    if not _FRAME.issuperset(rest) or not _LOOKS_BACK.search(query.lowered):
-        return None
+def is_recap(query: ParsedQuery) -> bool:
+    text = query.lowered
+    if not _LOOKS_BACK.search(text) or not (_LAST_TIME.search(text) or dates.may_name_time(text)):
+        return False
+    return _FRAME.issuperset(analyse(dates.without_times(text)).terms)
+
+
+def recap(entries: Entries, view: Visibility, query: ParsedQuery) -> dict[int, float]:
+    """Score the user's turns of the time that the query names."""
+    if not view.visible.any():
+        return {}
     size = entries.size
     at, conversation = entries.at[:size], entries.conversation[:size]
     said = view.visible & (entries.role[:size] == USER) & (at <= query.latest)
-    if not last_time:
+    if not _LAST_TIME.search(query.lowered):
         said &= _during(query, query.days(at), view.visible)
     elif said.any():
         last = size - 1 - np.where(said, at, at.min() - 1)[::-1].argmax()

@@ -1,15 +1,19 @@
 """Counting tokens, and cutting a text to size."""
 
+import re
 from bisect import bisect_right
 from itertools import islice
 
-from integrations_common.prompt.sentences import Sentences, Span
+from integrations_common.prompt.sentences import A_NUMBER, Sentences, Span
 from integrations_common.prompt.words import subject_words
 
 BYTES_A_TOKEN = 3
 
 _PLACES_A_WORD = 40
 _MOST_WORDS = 32
+_ASKS_FOR_A_FIGURE = re.compile(
+    r"^when|\bhow (?:many|much|long|old|often)|\b(?:what (?:time|date|day|year)|number)\b", re.I
+)
 _EDGE_CHARACTERS = 400
 """How much of each end of a long text is read for words that say whose it is."""
 
@@ -28,7 +32,8 @@ def ends(text: str, size: int) -> str:
 def wanted_words(query: str) -> dict[str, float]:
     """Return the words to look for in a text, each with its weight."""
     found = islice(dict.fromkeys(subject_words(query)), _MOST_WORDS)
-    return {w: min(len(w.encode()), 5) / 5 for w in found if len(w) > 2 or not w.isascii()}
+    wanted = {w: min(len(w.encode()), 5) / 5 for w in found if len(w) > 2 or not w.isascii()}
+    return wanted | {A_NUMBER: 0.7} if _ASKS_FOR_A_FIGURE.search(query, 0, 200) else wanted
 
 
 def excerpt(text: str, query: str, size: int) -> str:

@@ -3,11 +3,14 @@
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Mapping
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from integrations_common.prompt.words import subject_words
 
 Span = tuple[int, int]
+
+A_NUMBER = "\0"
+"""Among the wanted words, it stands for any figure."""
 
 # A short capitalised word before a full stop may be a title ("Prof."), so it ends nothing.
 _END = re.compile(
@@ -34,6 +37,7 @@ _HANDS_OVER = re.compile(
 )
 _OWN = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|i|me)\b")
 _NUMBER = re.compile(r"\d")
+_FIGURE = re.compile(r"\d[^.!?\n]*")
 _CODE = re.compile(r"[{}<>=]|;$|^```|^//")
 _MOST_HOLDERS, _READ_CLOSELY = 12, 5
 _USUAL_LENGTH = 120
@@ -79,6 +83,10 @@ class Sentences:
                 at = lowered.find(word, starts[place + 1]) if place + 1 < len(starts) else -1
             for place in holders:
                 matched[place] = matched.get(place, 0) + weight / len(holders) ** 0.5
+        if weight := wanted.get(A_NUMBER, 0):
+            for found in islice(_FIGURE.finditer(self.text), _MOST_HOLDERS):
+                place = max(bisect_right(starts, found.start()) - 1, 0)
+                matched[place] = matched.get(place, 0) + weight
         # Only the likely ones are read closely, which spares a long turn most of the cost.
         worths = [0.1 if len(sentence) > 20 else 0.0 for sentence in self.each]
         likely = sorted(matched, key=matched.__getitem__, reverse=True)[:_READ_CLOSELY]

@@ -1,0 +1,77 @@
+"""Choosing the hits that are worth a line of a prompt.
+
+A score ranks a hit against the others, so the best of a bad lot can still score well. `recall`
+returns it and lets its caller judge. A block goes into the prompt unread, and so asks for more.
+"""
+
+import re
+
+import numpy as np
+
+from memwell.recall.hits import HitReader
+from memwell.recall.index.entries import USER, Entries
+from memwell.recall.query import ParsedQuery
+
+_LOOKS_BACK = re.compile(
+    r"\b(?:did|was|were|had|again|earlier|before|last|remember|remind|told|said|mention\w*)\b"
+)
+_OF_ONESELF = re.compile(
+    r"\b(?:i(?! (?:want|need|would like) you)|im|ive|my|we|our|always|never)\b", re.IGNORECASE
+)
+_ASKS = re.compile(r"(?:wh|how|is |are |do |does |have |has |am )")
+_LONGEST_QUESTION = 400  # characters; a longer query is a task with its material
+# The least score for a hit, by what else speaks for it.
+_SURE, _LIKELY, _FAINT, _POSSIBLE, _REMOTE = 0.8, 0.04, 0.012, 0.003, 0.0005
+_FAR_BEHIND = 0.003
+"""The least score as a share of the best."""
+# Cosines to the query.
+_RELATED, _SAME_SUBJECT, _SAME_TOPIC, _SAME_TASK = 0.2, 0.28, 0.35, 0.45
+_FIRST_FEW, _SPARE = 8, 2
+_SHORT_STATEMENT = 40  # terms
+
+
+def worth_a_line(
+    entries: Entries, query: ParsedQuery, reader: HitReader, scores: dict[int, float]
+) -> dict[int, float]:
+    """A question about the past gets all that may answer it. A new task gets what bears on it.
+
+    That is an earlier turn on the same task, or something that the user said of themselves.
+    """
+    numbers, values = np.array(list(scores)), np.array(list(scores.values()))
+    slots = entries.find(numbers)
+    cosines = entries.embeddings.nearness(slots, query.vector)
+    unknown = cosines == 0  # the entry is not embedded, or the query is not
+    if _asks_memory(query):
+        least = np.where((cosines >= _RELATED) | unknown, _POSSIBLE, _LIKELY)
+    else:
+        least = np.where(cosines >= _SAME_TASK, _FAINT, np.where(unknown, _LIKELY, _SURE))
+    is_users = entries.role[slots] == USER
+    kept = (values >= least) & (is_users | (values >= _FAINT))
+
+    is_fact = entries.group[slots] > 0
+    lasting = is_fact | (entries.trait("lasting", slots) > 0)
+    stated = (entries.length[slots] <= _SHORT_STATEMENT) & (entries.trait("questions", slots) == 0)
+    bears = cosines >= np.where(stated, _SAME_SUBJECT, _SAME_TOPIC)
+    # "I am allergic to walnuts" bears on "Suggest a snack", though it means something else.
+    bears |= stated & ((values >= _LIKELY) | (lasting & (np.arange(len(slots)) < _FIRST_FEW)))
+    bears &= is_users & (lasting | (entries.trait("first", slots) > 0))
+    bears &= values >= max(_REMOTE, values[0] * _FAR_BEHIND)
+
+    places = (kept | bears).nonzero()[0][: reader.query.limit + _SPARE]
+    hits = reader.read({int(n): scores[n] for n in numbers[places]})
+    return {
+        n: scores[n]
+        for n, is_sure in zip(numbers[places].tolist(), (kept | is_fact)[places], strict=True)
+        if n in hits and (is_sure or _OF_ONESELF.search(hits[n].text, 0, _LONGEST_QUESTION))
+    }
+
+
+def _asks_memory(query: ParsedQuery) -> bool:
+    if query.bare or query.speakers or query.identifiers or query.cues["asks_reply"]:
+        return True
+    if len(query.lowered) > _LONGEST_QUESTION:
+        return False
+    is_question = "?" in query.lowered or bool(_ASKS.match(query.lowered))
+    cues = query.cues
+    of_self = cues["asks_self"] or (cues["says_me"] and (cues["asks_number"] or cues["asks_when"]))
+    return bool(_LOOKS_BACK.search(query.lowered)) or (is_question and of_self)
