@@ -49,7 +49,10 @@ def install(session: nox.Session, cell: Cell, wheel: Path | None = None) -> None
     pins = [] if package.no_deps else cell.pins
     bounds = ["--resolution", "lowest-direct"] if cell.lowest_bounds else []
     session.install("--no-compile", "--no-sources", *bounds, *ours, *pins)
-    session.install("--no-compile", *PYTEST, "--group", f"{package.path}/pyproject.toml:test")
+    # The pins are given again, or something that the tests need could upgrade the framework.
+    session.install(
+        "--no-compile", *PYTEST, "--group", f"{package.path}/pyproject.toml:test", *pins
+    )
     if package.no_deps:
         session.install("--no-compile", "--no-deps", *cell.pins)
 
