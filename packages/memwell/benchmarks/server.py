@@ -1,6 +1,8 @@
-"""What HTTP adds to a recall, and one server's throughput, on SQLite and on Postgres.
+"""What HTTP adds to a recall, and a server's throughput, on SQLite and on Postgres.
 
-The clients, the server and the database share this machine. It exits with 1 if a request fails.
+The clients, the server and the database share this machine. So the comparison of two workers with
+one is also given net of the clients' CPU time: as if the cores that the clients took had been the
+server's. It exits with 1 if a request fails or is refused.
 """
 
 import http.client
@@ -13,6 +15,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 from folders import cache_option
@@ -79,45 +82,81 @@ def client(
     return times, errors
 
 
+class Load(NamedTuple):
+    rate: float
+    """Requests a second."""
+    p50: float
+    p95: float
+    errors: int
+    client_cores: float
+
+    def net_rate(self, workers: int) -> float:
+        """The rate if each worker had had a whole core. It is never scaled down."""
+        left = (os.cpu_count() or 1) - self.client_cores
+        return self.rate * max(min(workers, os.cpu_count() or 1) / left, 1)
+
+
 def load(
     port: int, token: str, texts: list[str], writes: float, clients: int, seconds: float
-) -> tuple[float, float, float, int]:
-    """Return requests a second, p50 and p95 in ms, and the number of errors."""
-    started = time.perf_counter()
+) -> Load:
+    started, cpu = time.perf_counter(), time.process_time()
     with ThreadPoolExecutor(clients) as pool:
         until = started + seconds
         runs = list(
             pool.map(lambda n: client(port, token, texts, writes, until, n), range(clients))
         )
-    times = [each for taken, _ in runs for each in taken]
-    cuts = statistics.quantiles(times, n=20)
-    rate = len(times) / (time.perf_counter() - started)
-    return rate, 1000 * cuts[9], 1000 * cuts[18], sum(errors for _, errors in runs)
+    taken, cpu = time.perf_counter() - started, time.process_time() - cpu
+    times = [each for own, _ in runs for each in own]
+    cuts, errors = statistics.quantiles(times, n=20), sum(errors for _, errors in runs)
+    return Load((len(times) - errors) / taken, 1000 * cuts[9], 1000 * cuts[18], errors, cpu / taken)
 
 
-def measure(name: str, url: str, turns: int, seconds: float) -> tuple[str, list[str], int]:
+Loads = dict[tuple[int, float, int], Load]
+"""By the number of workers, the share of writes and the number of clients."""
+
+
+def measure(url: str, turns: int, seconds: float) -> tuple[list[float], Loads]:
     texts, token = sentences(), create_token(url, "--service")
-    with ServerProcess(url) as server:
-        memories = [Memory(user, server.url_with(token), on_error="raise") for user in USERS]
+    loads: Loads = {}
+    with ServerProcess(url) as one, ServerProcess(url, "--workers", "2") as two:
+        memories = [Memory(user, one.url_with(token), on_error="raise") for user in USERS]
         for number, memory in enumerate(memories):
             memory.record(
                 Turn("user", text) for text in random.Random(number).choices(texts, k=turns)
             )
             memory.flush()
-            memory.search("Load my index.")
-        embedded, served = overhead(url, server.url_with(token), texts)
-        rows, failed = [], 0
+        for server in (one, two):  # so that every worker has loaded every index
+            load(server.port, token, texts, 0, 16, 2)
+        medians = overhead(url, one.url_with(token), texts)
         for writes in WRITE_SHARES:
-            for clients in CLIENTS:
-                rate, p50, p95, errors = load(server.port, token, texts, writes, clients, seconds)
-                failed += errors
-                rows.append(
-                    f"| {name} | {writes:.0%} | {clients} | {rate:.0f} | {p50:.1f} | {p95:.1f} "
-                    f"| {errors} |"
-                )
+            for workers, server, clients in [*((1, one, n) for n in CLIENTS), (2, two, 64)]:
+                found = load(server.port, token, texts, writes, clients, seconds)
+                loads[workers, writes, clients] = found
                 for memory in memories:
                     memory.flush()
-    return f"| {name} | {embedded:.2f} | {served:.2f} | {served - embedded:.2f} |", rows, failed
+    return medians, loads
+
+
+def report(results: dict[str, tuple[list[float], Loads]]) -> None:
+    print("| Database | Embedded p50, ms | HTTP p50, ms | HTTP adds, ms |\n|---|--:|--:|--:|")
+    for name, ((embedded, served), _) in results.items():
+        print(f"| {name} | {embedded:.2f} | {served:.2f} | {served - embedded:.2f} |")
+    print("\n| Database | Workers | Writes | Clients | Requests/s | p50, ms | p95, ms | Errors |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name, (_, loads) in results.items():
+        for (workers, writes, clients), found in loads.items():
+            print(
+                f"| {name} | {workers} | {writes:.0%} | {clients} | {found.rate:.0f} "
+                f"| {found.p50:.1f} | {found.p95:.1f} | {found.errors} |"
+            )
+    print("\n| Recalls only | 64 clients against 1 | p95 over p50 | 2 workers against 1 | Net |")
+    print("|---|--:|--:|--:|--:|")
+    for name, (_, loads) in results.items():
+        alone, many, two = loads[1, 0, 1], loads[1, 0, 64], loads[2, 0, 64]
+        print(
+            f"| {name} | {many.rate / alone.rate:.2f}x | {many.p95 / many.p50:.2f}x "
+            f"| {two.rate / many.rate:.2f}x | {two.net_rate(2) / many.net_rate(1):.2f}x |"
+        )
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -129,13 +168,9 @@ def main(seconds: float, turns: int, cache: Path) -> None:
     with tempfile.TemporaryDirectory(dir=cache) as folder, Cluster() as cluster:
         os.environ["MEMWELL_HOME"] = folder
         stores = {"SQLite": f"sqlite:///{folder}/memory.db", "Postgres": cluster.new_database()}
-        results = [measure(name, url, turns, seconds) for name, url in stores.items()]
-    print("| Database | Embedded p50, ms | HTTP p50, ms | HTTP adds, ms |\n|---|--:|--:|--:|")
-    print(*(added for added, _, _ in results), sep="\n")
-    print("\n| Database | Writes | Clients | Requests/s | p50, ms | p95, ms | Errors |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    print(*(row for _, rows, _ in results for row in rows), sep="\n")
-    sys.exit(any(failed for _, _, failed in results))
+        results = {name: measure(url, turns, seconds) for name, url in stores.items()}
+    report(results)
+    sys.exit(any(found.errors for _, loads in results.values() for found in loads.values()))
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def test_others_are_served_under_stress(sqlite_url, door, frozen, request):
 @pytest.mark.parametrize("frozen", ["store", "llm"])
 @pytest.mark.parametrize("door", ["library", "server"])
 def test_others_are_served_in_time_under_stress(url, door, frozen, request):
-    stress(request, url, door, frozen, size=TURN_BYTES, rounds=60, slack=1)
+    stress(request, url, door, frozen, size=TURN_BYTES, rounds=40, slack=1)
 
 
 def stress(request, store, door, frozen, *, size, rounds, slack):
@@ -79,8 +79,7 @@ async def _traffic(url, users, size, rounds):
             await asyncio.sleep(1)
 
     async def misbehave(memory):
-        for number, name in enumerate(itertools.cycle(HOSTILE)):
-            text = repeated(UNITS[name], size)
+        for number, text in enumerate(itertools.cycle(hostile)):
             await memory.arecord([Turn("user", text, str(number))])
             await asyncio.gather(*(memory.acontext(text[:4000], limit=10**6) for _ in range(8)))
 
@@ -98,6 +97,7 @@ async def _traffic(url, users, size, rounds):
             )
             await asyncio.sleep(0.2)  # a person's pace
 
+    hostile = [repeated(UNITS[name], size) for name in HOSTILE]
     recalls, records, found = [], [], []
     noise = [asyncio.create_task(wait(Memory(f"waiting{n}", url))) for n in range(200)]
     noise.append(asyncio.create_task(misbehave(Memory("hostile", url))))

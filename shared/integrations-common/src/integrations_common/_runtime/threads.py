@@ -1,5 +1,6 @@
 """Daemon threads, which come when there is work and never hold up an exit."""
 
+import _thread
 import functools
 import queue
 import threading
@@ -16,6 +17,7 @@ T = TypeVar("T")
 _Job = tuple[Future[Any], Callable[[], Any], Hashable]
 
 _LINGER_SECONDS = 10.0
+_BURST = 8
 
 
 def start_daemon(name: str, target: Callable[[], None]) -> threading.Thread | None:
@@ -57,7 +59,7 @@ class Pool(ForkAware):
                 return future
             self._taken[key] += 1
             if self._threads <= min(self._unfinished, self._size - 1):
-                self._threads += start_daemon(self._name, self._serve) is not None
+                self._threads += self._add_thread()
             self._unfinished += 1
             served = self._threads > 0
         if served:
@@ -73,6 +75,26 @@ class Pool(ForkAware):
             future.cancel()
             raise DeadlineExceeded(f"No answer within {max(seconds, 0):.1f} s.")
         return future.result()
+
+    def _add_thread(self) -> bool:
+        """Start a thread, and say whether Python allowed it.
+
+        `Thread.start` waits until the thread runs, which beside a busy thread takes 10 ms. A burst
+        of calls would stall an event loop for seconds, so then a throwaway thread does the waiting.
+        """
+        if self._threads < _BURST:
+            return start_daemon(self._name, self._serve) is not None
+
+        def start() -> None:
+            if not start_daemon(self._name, self._serve):
+                with self._lock:
+                    self._threads -= 1
+
+        try:
+            _thread.start_new_thread(start, ())
+        except RuntimeError:
+            return False
+        return True
 
     def _serve(self) -> None:
         while True:
