@@ -53,7 +53,8 @@ def worth_a_line(
     stated = (entries.length[slots] <= _SHORT_STATEMENT) & (entries.trait("questions", slots) == 0)
     bears = cosines >= np.where(stated, _SAME_SUBJECT, _SAME_TOPIC)
     # "I am allergic to walnuts" bears on "Suggest a snack", though it means something else.
-    bears |= stated & ((values >= _LIKELY) | (lasting & (np.arange(len(slots)) < _FIRST_FEW)))
+    leading = np.arange(len(slots)) < np.where(lasting, _FIRST_FEW, _FIRST_FEW // 2)
+    bears |= stated & (leading | (values >= _LIKELY))
     bears &= is_users & (lasting | (entries.trait("first", slots) > 0))
     bears &= values >= max(_REMOTE, values[0] * _FAR_BEHIND)
 
