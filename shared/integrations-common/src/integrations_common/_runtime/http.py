@@ -2,6 +2,7 @@
 
 import functools
 import json
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -75,6 +76,7 @@ class JsonService(ForkAware):
 
     def renew(self) -> None:
         self._client: httpx.Client | None = None
+        self._making = threading.Lock()
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -135,8 +137,9 @@ class JsonService(ForkAware):
     ) -> Iterator[httpx.Response]:
         deadline = time.monotonic() + timeout
         url = _url(self._base_url, path)
-        client = self._client or _Client(headers=self._headers, transport=transport_for(url))
-        self._client = client
+        with self._making:  # a burst of first calls would otherwise each load the certificates
+            client = self._client or _Client(headers=self._headers, transport=transport_for(url))
+            self._client = client
         try:
             with client.stream(method, url, timeout=max(timeout, 0.01), **request) as response:
                 if not response.is_success:

@@ -1,0 +1,50 @@
+"""A backlog uses the idle cores, and its result does not depend on how many worked."""
+
+import threading
+import time
+
+import pytest
+
+from memwell.background import parallel
+from memwell.recall.foreground import Foreground
+
+
+@pytest.fixture(autouse=True)
+def four_cores(monkeypatch):
+    monkeypatch.setattr(parallel, "cores", lambda: 4)
+
+
+def threads_used(count, foreground):
+    def work(_):
+        time.sleep(0.002)
+        return threading.get_ident()
+
+    return len(set(parallel.map_for(60, work, range(count), foreground)))
+
+
+def test_a_backlog_is_worked_on_by_every_core_and_comes_back_in_order():
+    together = threading.Barrier(4)
+
+    def work(number):
+        if number < 4:
+            together.wait(30)
+        return number * number
+
+    assert parallel.map_for(60, work, range(40), Foreground()) == [n * n for n in range(40)]
+
+
+def test_a_live_chat_takes_one_thread_and_so_does_a_backlog_beside_a_recall():
+    foreground = Foreground()
+    assert threads_used(15, foreground) == 1
+    with foreground:
+        assert threads_used(40, foreground) == 1
+
+
+def test_when_time_is_up_the_first_items_are_done():
+    done = parallel.map_for(0, lambda n: time.sleep(0.01) or n, range(40), Foreground())
+    assert 1 <= len(done) <= 4 and done == list(range(len(done)))
+
+
+def test_a_failure_on_any_thread_is_raised():
+    with pytest.raises(ZeroDivisionError):
+        parallel.map_for(60, lambda n: time.sleep(0.002) or 1 / (n - 2), range(40), Foreground())
