@@ -7,11 +7,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from engine_helpers import bytes_in, open_memory, run, say
+from engine_helpers import bytes_in, open_memory, say
 
 from integrations_common import Turn
 from integrations_common.contract.types import Batch, Scope
-from memwell.engine import deletion
+from memwell.engine import deletion, erasing
 from memwell.engine.writes import Writes
 from memwell.store import entries, mentions, summaries, users
 from memwell.store.migrations import TABLES
@@ -20,6 +20,11 @@ from memwell.store.sqlite import Sqlite
 from memwell.store.users import owner_of
 
 MARK = re.compile(rb"zq\w\d{6}")
+
+
+def erase(db, scope):
+    erasing.erase(db, scope)
+    db.scrub()
 
 
 def marks_in_rows(db):
@@ -61,7 +66,7 @@ def test_the_file_holds_exactly_the_text_that_its_rows_hold(tmp_path, seed):
                 deletion.bury(tx, user, entry)
             deletion.conclude(db, tx, user)
         if step % 40 == 39:
-            deletion.erase(db, owner)
+            erase(db, scope)
             assert scope.user_id.encode() not in bytes_in(tmp_path)
         if step == 100 and seed:
             before, after = db.vacuum()
@@ -70,7 +75,7 @@ def test_the_file_holds_exactly_the_text_that_its_rows_hold(tmp_path, seed):
     assert set(MARK.findall(bytes_in(tmp_path))) - marks_in_rows(db) == set()
     assert len(marks_in_rows(db)) > 1000
     for scope in scopes:
-        deletion.erase(db, owner_of(scope))
+        erase(db, scope)
     assert MARK.findall(bytes_in(tmp_path)) == []
     assert db.problems() == []
 
@@ -95,12 +100,8 @@ def test_erasing_a_small_user_changes_few_pages_of_a_large_file(sqlite_url, tmp_
         writes.record(Scope(user), Batch("c1", turns, datetime.now(UTC)))
     db.close()
     before = (tmp_path / "memory.db").read_bytes()
-    code = """
-        from memwell.connect import database
-        from memwell.engine.deletion import erase
-        erase(database(url), sys.argv[2])
-    """
-    run(code, sqlite_url, owner_of(Scope("small")))
+    erase(db, Scope("small"))
+    db.close()
     after = (tmp_path / "memory.db").read_bytes()
     assert b"Zquilbert" in before and b"Zquilbert" not in after
     pages = range(0, len(before), 4096)

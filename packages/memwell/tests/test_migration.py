@@ -14,7 +14,7 @@ from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Scope
 from memwell.connect import database
 from memwell.recall.index.terms import keywords
-from memwell.store import postgres, sqlite
+from memwell.store import postgres_setup, sqlite
 from memwell.store.migrations import migrations
 
 OWNER = seed("u1", None)
@@ -27,7 +27,7 @@ INSERT = (
 
 def fill_version_1(url, monkeypatch):
     with monkeypatch.context() as patch:
-        for module in (sqlite, postgres):
+        for module in (sqlite, postgres_setup):
             patch.setattr(module, "migrations", lambda blob: migrations(blob)[:1])
         db = database(url)
         with db.write() as tx:

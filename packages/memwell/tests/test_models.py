@@ -59,13 +59,16 @@ def test_a_change_of_embedder_embeds_again(url, monkeypatch):
         with OpenAIStandIn(dimensions=dimensions) as service:
             use_embedder(monkeypatch, service, model)
             memory = open_memory(url)
+            assert memory.backend.reembed(memory.scope)
             assert memory.recall("allergic to walnuts")[0].text == WALNUTS
             memory.flush()
             assert set(notes) <= {text for body in service.requests for text in body["input"]}
             assert set(service.keys) == {"Bearer key-1"}
     for name in ("URL", "MODEL", "API_KEY"):
         monkeypatch.delenv(f"MEMWELL_EMBEDDER_{name}")
-    assert open_memory(url).recall(PARAPHRASE)[0].text == WALNUTS
+    memory = open_memory(url)
+    assert memory.backend.reembed(memory.scope)
+    assert memory.recall(PARAPHRASE)[0].text == WALNUTS
 
 
 @pytest.mark.expects_faults

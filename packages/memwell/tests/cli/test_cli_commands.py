@@ -112,10 +112,15 @@ def own_outbox():
 def test_flush_covers_everyone_who_waits(cli):
     for scope in (Scope("alice"), Scope("bob", "acme")):
         own_outbox().put(scope, BATCH, deduplicate=False)
-    assert [row["state"] for row in cli.json("doctor")["outbox"]] == ["waiting"] * 2
     assert [scope["user_id"] for scope in cli.json("flush")["flushed"]] == ["alice", "bob"]
     assert cli.json("doctor")["outbox"] == []
     assert cli.json("facts", "--user", "bob", "--tenant", "acme")
+
+
+def test_doctor_lists_waiting_turns_that_can_be_delivered_as_no_problem(cli):
+    for scope in (Scope("alice"), Scope("bob", "acme")):
+        own_outbox().put(scope, BATCH, deduplicate=False)
+    assert [row["state"] for row in cli.json("doctor")["outbox"]] == ["waiting"] * 2
 
 
 def test_a_refused_write_is_a_problem_until_it_is_retried(cli):

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from integrations_common._outbox.queue import backlogs
+from integrations_common._policy.shared_state import BackendState
+from integrations_common._runtime import faults
 from integrations_common._runtime.twins import threaded
 from integrations_common.backends.registry import connect
 from integrations_common.contract import limits
@@ -61,6 +64,8 @@ class Admin:
     def erase_tenant(self, tenant_id: str) -> int:
         """Erase each of the tenant's users as `Memory.erase` does, and return their number."""
         limits.check_id("tenant_id", tenant_id)
+        if self.backend.supports("erase_tenant"):
+            self._purge_outbox(tenant_id)
         return self.backend.erase_tenant(tenant_id)
 
     def expire(self, before: When, tenant_id: str | None = None) -> int:
@@ -71,6 +76,16 @@ class Admin:
         if tenant_id is not None:
             limits.check_id("tenant_id", tenant_id)
         return self.backend.expire(moment("before", before), tenant_id)
+
+    def _purge_outbox(self, tenant_id: str) -> None:
+        """The backend would refuse these turns later. This takes their text off this disk now."""
+        with faults.guard(f"Deleting the tenant's turns from {self.outbox}"):
+            queued = {each.scope for each in backlogs(self.outbox)}
+            if scopes := [scope for scope in queued if scope.tenant_id == tenant_id]:
+                sender = BackendState.of(self.backend).sender(self.outbox)
+                for scope in scopes:
+                    sender.purge(scope)
+                sender.scrub()
 
     def __repr__(self) -> str:
         return f"Admin({self.backend.name})"

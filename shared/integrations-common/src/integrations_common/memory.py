@@ -1,6 +1,5 @@
 """`Memory`: one user's long-term memory, on any backend."""
 
-import itertools
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -19,6 +18,7 @@ from integrations_common.contract.backend import Backend
 from integrations_common.contract.defaults import CONTEXT_HITS, CONTEXT_TOKENS, RECALL_SECONDS
 from integrations_common.contract.errors import ConfigurationError, InvalidInput
 from integrations_common.contract.filters import Filter, When, Where, moment
+from integrations_common.contract.moments import Moment, made_at
 from integrations_common.contract.types import (
     Batch,
     Compaction,
@@ -264,7 +264,7 @@ class Memory:
         conversations use it. The text leaves the file's bytes by the next `flush`.
         """
         limits.check_id("id", id)
-        purged = self.backend.supports("forget") and self._access.purge_turn(id, conversation_id)
+        purged = self.backend.supports("forget") and self._access.forget_queued(id, conversation_id)
         # A queued restatement is delivered first, or it would bring the fact back.
         return (
             self._access.backend_after_delivery("forget").forget(self.scope, id, conversation_id)
@@ -274,11 +274,16 @@ class Memory:
     def forget_conversation(self, conversation_id: str) -> bool:
         """Delete a conversation's turns with all that came of them, and say whether it had any."""
         limits.check_id("conversation_id", conversation_id)
+        able = self.backend.supports("forget_conversation")
+        purged = able and self._access.forget_queued(None, conversation_id)
         backend = self._access.backend_after_delivery("forget_conversation")
-        return backend.forget_conversation(self.scope, conversation_id)
+        return backend.forget_conversation(self.scope, conversation_id) or purged
 
     def erase(self) -> None:
-        """Delete all that is kept or queued for this user, in every namespace."""
+        """Delete all that is kept or queued for this user, in every namespace.
+
+        Writes that were made earlier and are still on their way, from any machine, are not stored.
+        """
         self._access.purge()
         self.backend.erase(self.scope)
 
@@ -287,14 +292,21 @@ class Memory:
         return self._access.backend_after_delivery("export").export(self.scope)
 
     def restore(self, entries: Iterable[Entry]) -> int:
-        """Store an export's entries as they were, and return how many were new."""
-        admitted = (
-            validation.admit_entry(entry, self.redact, self.facts_only) for entry in entries
-        )
-        added = 0
-        while some := list(itertools.islice(admitted, _RESTORE_ENTRIES)):
-            added += self.backend.restore(self.scope, some)
-        return added
+        """Store an export's entries as they were, and return how many were new.
+
+        What the export has forgotten is deleted here too. Like `export`, it covers every namespace.
+
+        Raises:
+            InvalidInput: An entry is malformed, or its id is taken. None of the entries is stored.
+        """
+        with made_at(Moment.of_call()):
+            admitted = validation.admit_export(entries, self.redact, self.facts_only)
+            if len(admitted) > _RESTORE_ENTRIES:  # or a refusal would leave the first parts stored
+                self.backend.check_restore(self.scope, admitted)
+            return sum(
+                self.backend.restore(self.scope, admitted[start : start + _RESTORE_ENTRIES])
+                for start in range(0, len(admitted), _RESTORE_ENTRIES)
+            )
 
     def close(self) -> None:
         """Do nothing: writes are already durable, and other objects share the backend.

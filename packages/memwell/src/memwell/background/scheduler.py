@@ -12,7 +12,7 @@ from memwell.background.worker import Job, Worker
 from memwell.models.choice import Models
 from memwell.recall.foreground import Foreground
 from memwell.settings import Endpoint
-from memwell.store import entries, users
+from memwell.store import users
 from memwell.store.cache import UserCache
 from memwell.store.database import Database
 
@@ -39,7 +39,6 @@ class Scheduler:
     ) -> None:
         self.foreground = Foreground()
         self._db = db
-        self._model = models.name
         self._resident = resident
         self._delete_expired = delete_expired
         jobs: list[Job] = [
@@ -57,7 +56,6 @@ class Scheduler:
             self._llm = Worker(db, job, self.foreground)
         self._workers = self._quick + ([self._llm] if self._llm else [])
         self.bits = sum(worker.job.bits for worker in self._workers)
-        self._adopted: set[str] = set()
         self._log = OnceLog()
         self._upkeep = Background("memwell-upkeep", self._keep_up)
         self._last_used = self._last_upkeep = -_IDLE_SECONDS
@@ -78,7 +76,6 @@ class Scheduler:
 
     def catch_up(self, owner: str, deadline: float | None) -> None:
         """Wait until the user's earlier writes are searchable and distilled, or deferred."""
-        self._adopt(owner)
         with deadlines.WaitsEndAt(deadline):
             for worker in self._quick:
                 worker.wait(owner, deadline)
@@ -99,19 +96,6 @@ class Scheduler:
         self._last_upkeep = -_IDLE_SECONDS
         for worker in self._workers:
             worker.stop()
-
-    def _adopt(self, owner: str) -> None:
-        """Re-embed a user whose vectors are another model's.
-
-        Only once, or two processes with different models would undo each other's work forever.
-        """
-        with self._db.read() as tx:
-            user = users.find(tx, owner)
-        if user and user.model != self._model and owner not in self._adopted:
-            with self._db.write() as tx:
-                if (user := users.lock(tx, owner)) and user.model != self._model:
-                    entries.change_model(tx, user, self._model)
-            self._adopted.add(owner)
 
     def _resume_work(self) -> None:
         for worker in self._workers:

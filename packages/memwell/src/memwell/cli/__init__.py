@@ -35,6 +35,7 @@ _SECTIONS = {
     "Run": {
         "flush": "Finish background work and deliver queued writes.",
         "doctor": "Check the store, the model and the outbox.",
+        "reembed": "Make vectors anew, after a change of embedder.",
         "vacuum": "Shrink a SQLite file by the space of what was deleted.",
         "serve": "Serve memory over HTTP.",
         "token": "Manage the server's access tokens.",

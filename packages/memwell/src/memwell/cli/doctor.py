@@ -7,19 +7,22 @@ from typing import Any
 
 import click
 
-from integrations_common import Backend, MemwellError, connect
+from integrations_common import Backend, Memory, MemwellError, connect
 from integrations_common.contract.defaults import data_folder
+from integrations_common.contract.types import Scope
 from integrations_common.engine_support import backlogs
 from memwell.cli import progress
 from memwell.cli.options import Target, backend_option, json_option
 from memwell.cli.output import counted, day, print_json, print_table, say
+
+_USERS_TRIED, _SECONDS_A_USER = 5, 3.0
 
 
 @click.command("doctor")
 @backend_option
 @json_option
 def command(backend: str | None, as_json: bool) -> None:
-    """Check the store, the model and the outbox. The exit status is 1 if there is a problem."""
+    """Try the store, the models and the queues. The exit status is 1 if there is a problem."""
     status: dict[str, Any] = {"version": version("memwell")}
     queued: list[dict[str, Any]] = []
     problems: list[str] = []
@@ -27,7 +30,9 @@ def command(backend: str | None, as_json: bool) -> None:
         try:
             store = connect(Target(None, None, backend).existing_url())
             status["location"] = store.name
-            queued = _queued(store)  # first, since it matters most when the service is down
+            # First, since the outbox matters most when the service is down.
+            queued = _queued(store)
+            problems += _stuck_deliveries(store)
             status |= store.status()
         except MemwellError as error:
             problems.append(str(error))
@@ -38,6 +43,26 @@ def command(backend: str | None, as_json: bool) -> None:
         _print(status, queued, problems)
     if problems:
         raise click.exceptions.Exit(1)
+
+
+def _stuck_deliveries(store: Backend) -> list[str]:
+    """Give the waiting turns a try, since a count alone cannot tell stuck from busy."""
+
+    def waiting() -> dict[Scope, int]:
+        ours = (b for b in backlogs(store.outbox_file()) if b.destination == store.destination)
+        return {backlog.scope: backlog.turns for backlog in ours if not backlog.refusal}
+
+    stuck = []
+    for scope, turns in list(waiting().items())[:_USERS_TRIED]:
+        cause = "They wait for the model."
+        try:
+            Memory(scope.user_id, store, tenant_id=scope.tenant_id).flush(_SECONDS_A_USER)
+        except MemwellError as error:
+            cause = str(error)
+        if waiting().get(scope, 0) >= turns:
+            who = Target(scope.user_id, scope.tenant_id, None).who
+            stuck.append(f"Stuck in the outbox: {counted(turns, 'turn')} of {who}. {cause}")
+    return stuck
 
 
 def _queued(store: Backend) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from integrations_common.contract.backend import Backend
-from integrations_common.contract.errors import BackendUnavailable
+from integrations_common.contract.errors import BackendUnavailable, Erased
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import (
@@ -29,7 +29,7 @@ from integrations_common.contract.types import (
 )
 from integrations_common.engine_support import fork_guard
 from memwell.background.scheduler import Scheduler
-from memwell.engine import deletion, export, health, retention
+from memwell.engine import deletion, erasing, export, health, restoring, retention
 from memwell.engine.listings import Listings
 from memwell.engine.writes import Writes, facts_in
 from memwell.layers.cached import Layers
@@ -61,6 +61,7 @@ class Engine(Backend):
         self.destination = seed(db.name) if self.remote else "sqlite"
         self._outbox = Path(f"{db.path}-outbox") if isinstance(db, Sqlite) else None
         self._models = Models(settings)
+        self._llm = settings.llm
         self._cache = UserCache()
         self._layers = Layers(self._cache)
         self._listings = Listings(db, self._layers)
@@ -82,8 +83,9 @@ class Engine(Backend):
             model = self._models.loader.require()
             with fork_guard:
                 kept = {turn.text: facts_in(model, turn.text) for turn in batch.turns}
-        with self._writing(scope):
+        with contextlib.suppress(Erased), self._writing(scope):
             return self._writes.record(scope, batch, kept)
+        return 0
 
     def remember(self, scope: Scope, note: Turn) -> Fact:
         with self._writing(scope):
@@ -92,6 +94,11 @@ class Engine(Backend):
     def remember_until(self, scope: Scope, note: Turn, expires_at: datetime) -> Fact:
         with self._writing(scope):
             return self._writes.remember(scope, note, expires_at)
+
+    def check_restore(self, scope: Scope, entries: Sequence[Entry]) -> None:
+        with self.db.read() as tx:
+            for entry in entries:
+                restoring.stored_copy(tx, owner_of(scope), entry)
 
     def restore(self, scope: Scope, entries: Sequence[Entry]) -> int:
         with self._writing(scope):
@@ -150,8 +157,21 @@ class Engine(Backend):
             return retention.forget_conversation(self.db, owner_of(scope), wanted)
 
     def erase(self, scope: Scope) -> None:
-        deletion.erase(self.db, owner_of(scope))
+        erasing.erase(self.db, scope)
         self._cache.drop(owner_of(scope))
+        self.db.scrub()
+
+    def last_erasure(self, scope: Scope) -> tuple[str, float] | None:
+        return erasing.last_erasure(self.db, scope)
+
+    def reembed(self, scope: Scope) -> bool:
+        """Queue new vectors for a user whose vectors are another model's. False if they are not."""
+        with self._writing(scope), self.db.write() as tx:
+            user = users.lock(tx, owner_of(scope))
+            if user is None or user.model == self._models.name:
+                return False
+            entries.change_model(tx, user, self._models.name)
+        return True
 
     def export(self, scope: Scope) -> Iterator[Entry]:
         return export.export(self.db, owner_of(scope))
@@ -163,10 +183,13 @@ class Engine(Backend):
             return directory.page(tx, tenant_id, user_id, after, limit)
 
     def erase_tenant(self, tenant_id: str) -> int:
+        erasing.close_tenant(self.db, tenant_id)
         count = 0
         for scope in retention.each_user(self.db, tenant_id):
-            self.erase(scope)
+            erasing.erase(self.db, scope)
+            self._cache.drop(owner_of(scope))
             count += 1
+        self.db.scrub()
         return count
 
     def expire(self, before: datetime, tenant_id: str | None) -> int:
@@ -187,7 +210,7 @@ class Engine(Backend):
             return entries.count_to_do(tx, owner_of(scope), self._scheduler.bits, 2**62, 2**62)
 
     def status(self) -> dict[str, Any]:
-        return health.report(self.db, self._models)
+        return health.report(self.db, self._models, self._llm, self._scheduler)
 
     def outbox_file(self) -> Path:
         return self._outbox or super().outbox_file()

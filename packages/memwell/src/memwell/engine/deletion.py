@@ -1,11 +1,11 @@
-"""Forgetting a fact or a turn, and erasing a user, with all that was derived."""
+"""Forgetting a fact or a turn, with all that was derived."""
 
 from collections import defaultdict
 
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.types import Scope
 from memwell.recall.index.terms import keywords
-from memwell.store import entries, erasure, mentions, summaries, users
+from memwell.store import entries, mentions, summaries, users
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
 from memwell.store.schema import DISTIL, EMBED
@@ -31,17 +31,6 @@ def conclude(db: Database, tx: Transaction, user: User) -> None:
     db.owe_scrub(tx)
 
 
-def erase(db: Database, owner: str) -> None:
-    def step(tx: Transaction) -> bool:
-        if not (user := users.lock(tx, owner)):
-            return False
-        db.owe_scrub(tx)
-        return erasure.erase_some(tx, user)
-
-    db.in_steps(step)
-    db.scrub()
-
-
 def _forget_fact(tx: Transaction, user: User, view: View, id: str) -> bool:
     seen = view.narrow(tx)
     # A note that was merged into an older fact is still known by the id that `remember` gave.
@@ -52,7 +41,7 @@ def _forget_fact(tx: Transaction, user: User, view: View, id: str) -> bool:
             doomed[span.n].add(span.id)
     spans = mentions.by_entry(tx, user.owner, list(doomed))
     for entry in entries.by_number(tx, user.owner, list(doomed)).values():
-        _blank(tx, user, entry, spans[entry.n], doomed[entry.n])
+        cut(tx, user, entry, spans[entry.n], doomed[entry.n])
     return bool(doomed)
 
 
@@ -83,7 +72,7 @@ def bury(tx: Transaction, user: User, entry: Stored) -> None:
     summaries.drop(tx, user, entry)
 
 
-def _blank(
+def cut(
     tx: Transaction,
     user: User,
     entry: Stored,

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
-from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.ids import fingerprint, new_turns, seed
+from integrations_common.contract.moments import Moment
 from integrations_common.contract.types import Batch, Entry, Fact, Mention, Scope, Turn
-from memwell.engine import deletion
+from memwell.engine import deletion, erasing, restoring
 from memwell.facts.extract.statements import extract
 from memwell.models.minilm import MiniLM
 from memwell.models.reading import Reading
@@ -37,9 +37,9 @@ class Writes:
         stored = kept or {turn.text: (turn.text, None) for turn in batch.turns}
         terms = {text: keywords(text) for text, _ in stored.values()}
         with self._db.write() as tx:
-            user = users.lock_or_create(tx, scope, self._model, len(batch.turns))
+            user = erasing.lock_for_write(tx, scope, self._model, len(batch.turns), batch.made)
             ledger = Ledger(tx, user.owner, ConversationRef(batch.conversation_id, batch.namespace))
-            fresh, size = new_turns(batch, ledger), ledger.size()
+            fresh, size = new_turns(batch, ledger, by_call=True), ledger.size()
             for count, (turn, mark) in enumerate(fresh):
                 text, found = stored[turn.text]
                 if kept:
@@ -53,9 +53,10 @@ class Writes:
         return len(fresh)
 
     def remember(self, scope: Scope, note: Turn, expires_at: datetime | None = None) -> Fact:
+        made = Moment.of_call()
         terms = keywords(note.text)
         with self._db.write() as tx:
-            user = users.lock_or_create(tx, scope, self._model, 1)
+            user = erasing.lock_for_write(tx, scope, self._model, 1, made)
             # The same words get the same id at once, with no wait for the worker to merge them.
             namespace = [scope.namespace] if scope.namespace else []
             fact = seed(user.owner, note.relayed, note.speaker, note.text, *namespace)
@@ -67,35 +68,23 @@ class Writes:
             return mentions.facts(tx, user.owner, [fact])[0]
 
     def restore(self, scope: Scope, exported: Sequence[Entry]) -> int:
+        made = Moment.of_call()
         terms = [keywords(entry.turn.text) for entry in exported]
         added = 0
         with self._db.write() as tx:
-            user = users.lock_or_create(tx, scope, self._model, len(exported))
-            for count, given in enumerate(exported):
-                entry = replace(given, fingerprint=given.fingerprint or fingerprint(given.turn))
-                if entry.kind != "turn" and entry.mentions is None:
-                    whole = Mention("", 0, len(entry.turn.text))
-                    entry = replace(entry, mentions=(whole,) if entry.turn.text else ())
-                ledger = Ledger(
-                    tx, user.owner, ConversationRef(entry.conversation_id, entry.namespace)
-                )
-                known = ledger.by_id(entry.turn.id or "")
-                if known is None:
+            user = erasing.lock_for_write(tx, scope, self._model, len(exported), made)
+            for count, entry in enumerate(map(_completed, exported)):
+                if not (copy := restoring.stored_copy(tx, user.owner, entry)):
+                    conversation = ConversationRef(entry.conversation_id, entry.namespace)
                     n = user.seq - len(exported) + count + 1
-                    self._insert(tx, user, n, ledger.size(), entry, terms[count])
+                    place = Ledger(tx, user.owner, conversation).size()
+                    self._insert(tx, user, n, place, entry, terms[count])
                     added += 1
-                elif known != entry.fingerprint:
-                    raise InvalidInput(
-                        f"Turn id {entry.turn.id!r} of conversation {entry.conversation_id!r} is "
-                        "already stored with other text. Restore into another user or file."
-                    )
-                elif not entry.turn.text:  # it was forgotten after this copy was made
-                    id = entries.entry_id(
-                        user.owner, entry.conversation_id, entry.turn.id, entry.namespace
-                    )
-                    for copy in [e for e in entries.by_id(tx, user.owner, id) if e.text]:
-                        deletion.bury(tx, user, copy)
-                        deletion.conclude(self._db, tx, user)
+                elif restoring.carry_deletions(tx, user, copy, exported[count]):
+                    if restoring.replaces(copy, entry):
+                        entries.remove(tx, user, copy.n)
+                        self._insert(tx, user, copy.n, copy.place, entry, terms[count])
+                    deletion.conclude(self._db, tx, user)
         return added
 
     def _insert(
@@ -120,6 +109,15 @@ def facts_in(model: MiniLM, text: str) -> Kept:
         found.append(Mention("", start, start + len(lines[-1]), statement.category))
         start += len(lines[-1]) + 1
     return "\n".join(lines), tuple(found)
+
+
+def _completed(entry: Entry) -> Entry:
+    """Fill in what an export that was written by hand may leave out."""
+    entry = replace(entry, fingerprint=entry.fingerprint or fingerprint(entry.turn))
+    if entry.kind != "turn" and entry.mentions is None:
+        whole = Mention("", 0, len(entry.turn.text))
+        entry = replace(entry, mentions=(whole,) if entry.turn.text else ())
+    return entry
 
 
 def _span(entry: Stored, mention: Mention) -> mentions.StoredMention:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from integrations_common.contract.errors import BackendError, BackendUnavailable
+from integrations_common.contract.errors import BackendError, BackendUnavailable, ConfigurationError
 from integrations_common.contract.types import Persona, Query, Recollection, Scope
 from integrations_common.engine_support import (
     Breaker,
@@ -137,6 +137,14 @@ class Searcher:
             return lookup.recollect(persona(tx, user, view)) if persona else lookup.recall()
 
     def _update(self, tx: Transaction, user: User, loaded: UserIndex) -> None:
+        if user.model != self._models.name:
+            self._log.failed(
+                f"Recall is by keyword for users whose vectors were made by {user.model}",
+                ConfigurationError(
+                    f"This process embeds with {self._models.name}. Set MEMWELL_EMBEDDER_* as in "
+                    "the process that wrote them, or change their embedder with `memwell reembed`."
+                ),
+            )
         if loaded.catch_up(tx, user, self._models.name):
             self._cache.put(user.owner, "index", loaded)
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from starlette.responses import StreamingResponse
@@ -10,7 +11,7 @@ from integrations_common import Memory
 from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.errors import DeadlineExceeded
 from integrations_common.contract.types import Batch, Entry, Query, Recollection
-from integrations_common.engine_support import faults
+from integrations_common.engine_support import faults, validation
 from integrations_common.prompt.compose import compose
 from memwell.server import direct
 from memwell.server.routes import Routes
@@ -28,8 +29,11 @@ class JsonLines(StreamingResponse):
 def record(memory: Memory, body: wire.Record) -> wire.Added:
     """Store turns, all or none. The reply means that they are durable; a replay adds nothing."""
     received = body.received or datetime.now(UTC)
-    batch = Batch(body.conversation_id, tuple(body.turns), received, body.facts_only)
-    return wire.Added(added=direct.receive(memory, batch))
+    with direct.unless_erased(memory, body.last_erasure):
+        batch = Batch(body.conversation_id, tuple(body.turns), received, body.facts_only)
+        return wire.Added(
+            added=direct.receive(memory, replace(batch, id=body.batch_id or batch.id))
+        )
 
 
 @routes.post("/v1/recall")
@@ -108,9 +112,10 @@ def compaction(memory: Memory, body: wire.Compact) -> wire.Compacted:
 @routes.post("/v1/remember")
 def remember(memory: Memory, body: wire.Remember) -> wire.Remembered:
     """Store a text as a fact."""
-    fact = memory.remember(
-        body.text, body.speaker, source=body.source, at=body.at, metadata=body.metadata
-    )
+    with direct.unless_erased(memory, body.last_erasure):
+        fact = memory.remember(
+            body.text, body.speaker, source=body.source, at=body.at, metadata=body.metadata
+        )
     return wire.Remembered(fact=fact)
 
 
@@ -127,6 +132,13 @@ def erase(memory: Memory, body: wire.Request) -> wire.Erased:
     return wire.Erased(erased=True)
 
 
+@routes.post("/v1/erasure")
+def erasure(memory: Memory, body: wire.Request) -> wire.Erasure:
+    """Say when the user was last erased, for a client that holds writes from before."""
+    id, seconds_ago = memory.backend.last_erasure(memory.scope) or ("", None)
+    return wire.Erasure(id=id, seconds_ago=seconds_ago)
+
+
 @routes.post("/v1/export")
 def export(memory: Memory, body: wire.Request) -> JsonLines:
     """Stream all that is kept, one `{"entry": ...}` a line, and last `{"done": true}`."""
@@ -136,7 +148,12 @@ def export(memory: Memory, body: wire.Request) -> JsonLines:
 @routes.post("/v1/restore")
 def restore(memory: Memory, body: wire.Restore) -> wire.Added:
     """Store an export's entries as they were. Those that are already there add nothing."""
-    return wire.Added(added=memory.restore(body.entries))
+    if body.dry_run:
+        admitted = validation.admit_export(body.entries, memory.redact, memory.facts_only)
+        memory.backend.check_restore(memory.scope, admitted)
+        return wire.Added(added=0)
+    with direct.unless_erased(memory, body.last_erasure):
+        return wire.Added(added=memory.restore(body.entries))
 
 
 def _answer(memory: Memory, body: wire.Recall, *, standing: bool) -> Recollection:

@@ -1,8 +1,23 @@
 """Writes and recalls as a server makes them: on the request's thread, straight to the backend."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from integrations_common import Memory
+from integrations_common.contract.errors import Erased
+from integrations_common.contract.moments import Moment, made_at
 from integrations_common.contract.types import Batch, Query, Recollection
 from integrations_common.engine_support import deadlines, validation
+
+
+@contextmanager
+def unless_erased(memory: Memory, last_erasure: str | None) -> Iterator[None]:
+    """Refuse a write whose client does not know of the user's last erasure."""
+    with made_at(Moment.now()):  # from here on, the engine itself notices an erase
+        found = None if last_erasure is None else memory.backend.last_erasure(memory.scope)
+        if found and found[0] != last_erasure:
+            raise Erased("The user was erased, perhaps after this write was made: see /v1/erasure.")
+        yield
 
 
 def receive(memory: Memory, batch: Batch) -> int:

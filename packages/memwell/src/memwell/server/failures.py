@@ -38,6 +38,8 @@ def _classify(error: Exception) -> tuple[int, str, str]:
         return error.status_code, _NAMES.get(error.status_code, "BackendError"), error.detail
     if isinstance(error, errors.InvalidInput):
         return 400, "InvalidInput", str(error)
+    if isinstance(error, errors.Erased):
+        return 409, "Erased", str(error)
     if isinstance(error, errors.Unsupported):
         return 501, "Unsupported", str(error)
     for kind, message in _OUTAGES:

@@ -239,6 +239,11 @@ def add_to_do(tx: Transaction, user: User, n: int, bits: int) -> None:
     ENTRIES.update(tx, _ONE, (user.owner, n), todo=Sql(f"todo | {bits}"))
 
 
+def remove(tx: Transaction, user: User, n: int) -> None:
+    """Make room for another entry with the same number. An index would not notice a mere gap."""
+    ENTRIES.delete(tx, _ONE, (user.owner, n))
+
+
 def make_tombstone(tx: Transaction, user: User, n: int) -> None:
     gone = {each.name: None for each in ENTRIES.columns if each.side and each.name not in _KEPT}
     change(tx, user, n, todo=0, fact=None, expires_at=None, **gone)

@@ -21,3 +21,7 @@ _COUNTS = {
 
 def totals(tx: Transaction) -> dict[str, int]:
     return {name: tx.execute(sql).fetchone()[0] for name, sql in _COUNTS.items()}
+
+
+def users_by_model(tx: Transaction) -> dict[str, int]:
+    return dict(tx.execute("SELECT model, count(*) FROM users GROUP BY model").fetchall())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Scope
+from memwell.store import erasure_times
 from memwell.store.database import Transaction
 from memwell.store.table import Private, Table
 
@@ -25,6 +26,8 @@ class User(NamedTuple):
     """The embedder that made the user's vectors."""
     expiring: int = 0
     """1 once the user has stored a note that expires. Other users' reads skip that check."""
+    erased: str | None = None
+    """When the user or their tenant was erased, if ever: see erasure_times.py."""
 
 
 # `name` and `tenant` are the hashes below. `active_at` is the time of the last write.
@@ -64,10 +67,18 @@ def lock_or_create(tx: Transaction, scope: Scope, model: str, numbers: int) -> U
     """Like `lock`, taking `numbers` at once. A new or erased user starts a random epoch."""
     owner, now = owner_of(scope), time.time_ns() // 1000
     while not (user := _advance(tx, owner, "seq = seq + ?, active_at = ?", numbers, now)):
+        tenant = tenant_key(scope.tenant_id)
+        erasure_times.lock_tenant(tx, tenant, erasing=False)
         new = User(owner, secrets.token_hex(8), 0, 0, 0, model)._asdict()
-        new.update(name=name_key(scope.user_id), tenant=tenant_key(scope.tenant_id))
-        USERS.insert_if_absent(tx, dict(new, scope=scope.key, active_at=now))
+        new.update(scope=scope.key, name=name_key(scope.user_id), tenant=tenant, active_at=now)
+        USERS.insert_if_absent(tx, new)
+        copy_erasure_times(tx, scope)  # only now: the insert may have waited for an erase
     return user
+
+
+def copy_erasure_times(tx: Transaction, scope: Scope) -> None:
+    times = erasure_times.read(tx, owner_of(scope), tenant_key(scope.tenant_id))
+    _advance(tx, owner_of(scope), "erased = ?", times)
 
 
 def _advance(tx: Transaction, owner: str, changes: str, *values: object) -> User | None:

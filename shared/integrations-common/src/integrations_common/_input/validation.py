@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from integrations_common._input.redaction import MASK, redact, redact_value
 from integrations_common.contract import limits
 from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.ids import fingerprint
 from integrations_common.contract.types import Batch, Entry, Query, Turn
 from integrations_common.prompt.block import strip_blocks
 from integrations_common.prompt.excerpts import ends
@@ -93,6 +94,18 @@ def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
     # Cleaning moved the words, so the facts are found again.
     mentions = entry.mentions if turn.text == entry.turn.text else None
     return replace(entry, turn=turn, mentions=mentions)
+
+
+def admit_export(entries: Iterable[Entry], redacting: bool, facts_only: bool) -> list[Entry]:
+    """Return all of an export's entries as they may be stored, or refuse them all."""
+    admitted = [admit_entry(entry, redacting, facts_only) for entry in entries]
+    prints: dict[tuple[str | None, ...], str] = {}
+    for entry in admitted:
+        ids = (entry.namespace, entry.conversation_id, entry.turn.id)
+        mark = entry.fingerprint or fingerprint(entry.turn)
+        if prints.setdefault(ids, mark) != mark:
+            raise InvalidInput(f"Two different entries of a conversation have the id {ids[2]!r}.")
+    return admitted
 
 
 def admit_query(query: Query, redacting: bool) -> Query:

@@ -17,11 +17,14 @@ from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import (
     BackendUnavailable,
     Deferred,
+    Erased,
     InvalidInput,
+    MaybeErased,
     MemwellError,
     Refused,
     Unsupported,
 )
+from integrations_common.contract.moments import Moment, made_at
 from integrations_common.contract.types import Batch, Scope
 
 FIRST_PAUSE = 0.25
@@ -93,8 +96,14 @@ class Courier(ForkAware):
     def _hand_over(self, scope: Scope, entry: int, batch: Batch) -> None:
         delayed = f"Turns for {self._backend.name} stay queued"
         try:
-            self._backend.record(scope, batch)
+            if batch.forgotten:
+                with made_at(batch.made), contextlib.suppress(Erased):
+                    self._backend.restore(scope, batch.forgotten)
+            else:
+                self._backend.record(scope, batch)
         except (Refused, InvalidInput, Unsupported) as error:
+            if isinstance(error, MaybeErased):  # if a person has it sent again, it is a new write
+                batch = self._outbox.narrow(entry, replace(batch, made=Moment.now()))
             if len(batch.turns) > 1 and isinstance(error, InvalidInput):
                 batch = self._outbox.narrow(entry, self._refused_part(scope, batch))
             self._outbox.set_aside(scope, entry, batch, faults.describe(error))

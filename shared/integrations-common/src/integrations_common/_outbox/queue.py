@@ -7,11 +7,13 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from integrations_common._outbox.file import PADDING, open_file
 from integrations_common._outbox.ledger import QueuedLedger
-from integrations_common.contract.ids import new_turns, seed
-from integrations_common.contract.types import Batch, Scope, Turn
+from integrations_common.contract.ids import KnownPrints, new_turns, seed
+from integrations_common.contract.moments import Moment
+from integrations_common.contract.types import Batch, Entry, Scope, Turn
 
 LEASE_SECONDS = 4.0
 
@@ -59,14 +61,7 @@ class Outbox:
                 fresh = new_turns(batch, ledger)
                 ledger.add(fresh)
                 batches = [replace(batch, turns=(turn,)) for turn, _ in fresh]
-            whose = (self._destination, self._owner(scope), self._service)
-            db.executemany(
-                f"INSERT INTO queue VALUES (NULL, ?, ?, ?, ?, ?, ?, 0, {PADDING}, ?, NULL, ?)",
-                [
-                    (*whose, len(each.turns), time.time(), each.facts_only, scope.key, _dump(each))
-                    for each in batches
-                ],
-            )
+            self._insert(db, scope, batches)
         return sum(len(each.turns) for each in batches)
 
     def waiting(self) -> list[Scope]:
@@ -133,24 +128,35 @@ class Outbox:
             with self.file.write() as db:
                 db.execute("DELETE FROM queue WHERE id = ?", (entry,))
 
-    def purge_turn(self, scope: Scope, turn_id: str, conversation_id: str | None) -> bool:
-        """Drop a queued turn, and say whether there was one."""
+    def forget(
+        self, scope: Scope, turn_id: str | None, conversation_id: str | None, *, tombstones: bool
+    ) -> bool:
+        """Drop the matching turns of the scope's namespace, and say whether there were any.
+
+        With `tombstones`, those are queued in their place, so that a replay stores nothing.
+        """
         found = False
         with self.file.write() as db:
             # Even if it was delivered, its text may linger in the journal.
             self.file.owe_scrub(db)
-            for entry, stored in self._holding(db, scope, turn_id):
+            for entry, stored in self._holding(db, scope, turn_id or conversation_id or ""):
                 batch = _load(stored)
-                rest = tuple(turn for turn in batch.turns if turn.id != turn_id)
-                if rest != batch.turns and conversation_id in (None, batch.conversation_id):
+                here = conversation_id in (None, batch.conversation_id)
+                gone = [turn for turn in batch.turns if turn_id in (None, turn.id)]
+                if gone and here and batch.namespace == scope.namespace:
                     found = True
+                    rest = tuple(turn for turn in batch.turns if turn_id not in (None, turn.id))
                     _narrow(db, entry, replace(batch, turns=rest))
+                    if tombstones:
+                        self._insert(db, scope, [_with_tombstones(batch, gone)])
         return found
 
-    def purge(self, scope: Scope) -> None:
+    def purge(self, scope: Scope, other_destinations: Collection[str] = ()) -> None:
+        """Drop all of the user's entries, also those queued under another of their tokens."""
+        owners = [(seed(each, scope.key),) for each in (self._destination, *other_destinations)]
         with self.file.write() as db:
-            db.execute("DELETE FROM queue WHERE owner = ?", (self._owner(scope),))
-            db.execute("DELETE FROM ledger WHERE owner = ?", (self._owner(scope),))
+            db.executemany("DELETE FROM queue WHERE owner = ?", owners)
+            db.executemany("DELETE FROM ledger WHERE owner = ?", owners)
             self.file.owe_scrub(db)
 
     def lease(self, scope: Scope, holder: str) -> bool:
@@ -178,6 +184,16 @@ class Outbox:
         with self.file.write() as db:
             db.execute("DELETE FROM leases WHERE holder = ?", (holder,))
 
+    def _insert(self, db: sqlite3.Connection, scope: Scope, batches: list[Batch]) -> None:
+        whose = (self._destination, self._owner(scope), self._service)
+        db.executemany(
+            f"INSERT INTO queue VALUES (NULL, ?, ?, ?, ?, ?, ?, 0, {PADDING}, ?, NULL, ?)",
+            [
+                (*whose, _count(each), time.time(), each.facts_only, scope.key, _dump(each))
+                for each in batches
+            ],
+        )
+
     def _holding(self, db: sqlite3.Connection, scope: Scope, id: str) -> list[tuple[int, str]]:
         query = "SELECT id, batch FROM queue WHERE owner = ? AND instr(batch, ?) ORDER BY id"
         return db.execute(query, (self._owner(scope), _json(id))).fetchall()
@@ -191,8 +207,25 @@ class Outbox:
 
 def _narrow(db: sqlite3.Connection, entry: int, batch: Batch) -> None:
     update = "UPDATE queue SET batch = ?, turns = ? WHERE id = ?"
-    db.execute(update, (_dump(batch), len(batch.turns), entry))
+    db.execute(update, (_dump(batch), _count(batch), entry))
     db.execute("DELETE FROM queue WHERE id = ? AND turns = 0", (entry,))
+
+
+def _count(batch: Batch) -> int:
+    return len(batch.turns) + len(batch.forgotten)
+
+
+def _with_tombstones(batch: Batch, turns: list[Turn]) -> Batch:
+    """Return a batch that holds only tombstones of these turns."""
+    kind: Literal["facts", "turn"] = "facts" if batch.facts_only else "turn"
+    tombstones = tuple(
+        Entry(
+            kind, batch.conversation_id, Turn(t.role, "", t.id, at=t.at), mark, (), batch.namespace
+        )
+        for turn in turns
+        for t, mark in new_turns(replace(batch, turns=(turn,)), KnownPrints(), by_call=True)
+    )
+    return replace(batch, turns=(), facts_only=False, forgotten=tombstones)
 
 
 def _json(value: object) -> str:
@@ -205,8 +238,16 @@ def _dump(batch: Batch) -> str:
 
 def _load(stored: str) -> Batch:
     fields = json.loads(stored)
-    turns = tuple(Turn(**turn) for turn in fields["turns"])
     received = datetime.fromisoformat(fields["received"])
-    return Batch(
-        fields["conversation_id"], turns, received, fields["facts_only"], fields.get("namespace")
+    fields.update(
+        turns=tuple(Turn(**turn) for turn in fields["turns"]),
+        received=received,
+        # Format version 1 had none of the next three.
+        id=fields.get("id") or seed(fields["received"]),
+        made=Moment(**fields.get("made", {"wall": received.timestamp()})),
+        forgotten=tuple(
+            Entry(**entry | {"turn": Turn(**entry["turn"]), "mentions": ()})
+            for entry in fields.get("forgotten", ())
+        ),
     )
+    return Batch(**fields)

@@ -101,18 +101,24 @@ class Sender:
 
     def queued(self, scope: Scope, conversation_id: str) -> list[Turn]:
         batches = self._outbox.holding(scope, conversation_id)
-        return [t for b in batches if b.conversation_id == conversation_id for t in b.turns]
+        wanted = (conversation_id, scope.namespace)
+        return [t for b in batches if (b.conversation_id, b.namespace) == wanted for t in b.turns]
 
     def requeue(self, scope: Scope) -> None:
         self._outbox.requeue(scope, deduplicate=not self._backend.deduplicates)
 
-    def purge_turn(self, scope: Scope, turn_id: str, conversation_id: str | None) -> bool:
+    def forget(self, scope: Scope, turn_id: str | None, conversation_id: str | None) -> bool:
+        # A backend that cannot tell a replay has the outbox's ledger in place of tombstones.
+        tombstones = self._backend.deduplicates and self._backend.supports("restore")
         with self._sole_deliverer(scope):
-            return self._outbox.purge_turn(scope, turn_id, conversation_id)
+            found = self._outbox.forget(scope, turn_id, conversation_id, tombstones=tombstones)
+        if found and tombstones:
+            self._rounds.add(scope, awaited=False)
+        return found
 
     def purge(self, scope: Scope) -> None:
         """Drop the user's entries, and wait for one that is on its way to the backend."""
-        self._outbox.purge(scope)
+        self._outbox.purge(scope, self._backend.destinations(scope) - {self._backend.destination})
         with self._sole_deliverer(scope):
             pass
 

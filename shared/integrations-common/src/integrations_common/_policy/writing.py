@@ -76,11 +76,11 @@ class Writing:
                 if self._settings.on_error == "raise":
                     sender.raise_refusal(scope)
 
-    def purge_turn(self, turn_id: str, conversation_id: str | None) -> bool:
-        """Drop a queued turn, and say whether there was one."""
+    def forget_queued(self, turn_id: str | None, conversation_id: str | None) -> bool:
+        """Drop a queued turn or, with no `turn_id`, a conversation's. Say if there were any."""
         with self.outbox() as sender:
             if sender:
-                return sender.purge_turn(self._settings.scope, turn_id, conversation_id)
+                return sender.forget(self._settings.scope, turn_id, conversation_id)
         return False
 
     def purge(self) -> None:

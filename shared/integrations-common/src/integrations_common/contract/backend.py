@@ -121,8 +121,16 @@ class Backend(Protocol):
     def erase(self, scope: Scope) -> None:
         raise self.cannot("erase a user")
 
+    def last_erasure(self, scope: Scope) -> tuple[str, float] | None:
+        """Return an id for the user's last erasure and its age in seconds, for a server's use."""
+        return None
+
     def export(self, scope: Scope) -> Iterator[Entry]:
         raise self.cannot("export")
+
+    def check_restore(self, scope: Scope, entries: Sequence[Entry]) -> None:
+        """Raise what `restore` would refuse these entries for, and store nothing."""
+        return
 
     def restore(self, scope: Scope, entries: Sequence[Entry]) -> int:
         """Store exported entries as they were, and return how many were new."""
@@ -153,6 +161,10 @@ class Backend(Protocol):
     def status(self) -> dict[str, Any]:
         """Describe the backend's health, as JSON data. A fault goes in the list `problems`."""
         return {}
+
+    def destinations(self, scope: Scope) -> set[str]:
+        """Return each `destination` under which this user's writes reach the same store."""
+        return {self.destination}
 
     def outbox_file(self) -> Path:
         return data_folder() / "outbox.db"

@@ -33,6 +33,14 @@ class QuotaExceeded(Refused):
     """The account's plan is used up."""
 
 
+class Erased(Refused):
+    """The user was erased after this write was made."""
+
+
+class MaybeErased(Refused):
+    """The same, but only by a clock that may be wrong. Such turns are set aside, never dropped."""
+
+
 class BackendUnavailable(BackendError):
     """The backend did not do it this time. Safe to retry, after `retry_after` seconds if given."""
 

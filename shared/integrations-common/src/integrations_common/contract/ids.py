@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.types import Batch, Turn
@@ -34,8 +34,11 @@ class Ledger(Protocol):
     def size(self) -> int: ...
 
 
-def new_turns(batch: Batch, ledger: Ledger) -> list[tuple[Turn, str]]:
+def new_turns(batch: Batch, ledger: Ledger, *, by_call: bool = False) -> list[tuple[Turn, str]]:
     """Return the turns that are no replay, each with an id and a time, and their fingerprints.
+
+    A turn with neither gets its id from its place in the conversation or, with `by_call`, from its
+    place in this batch. The batch is then known again, whatever was recorded in between.
 
     Raises:
         InvalidInput: An id is already taken by other text.
@@ -43,7 +46,11 @@ def new_turns(batch: Batch, ledger: Ledger) -> list[tuple[Turn, str]]:
     prints = [fingerprint(turn) for turn in batch.turns]
     bare = [turn.id is None and turn.at is None for turn in batch.turns]
     replayed = _replayed(prints, ledger) if any(bare) else 0
-    size = ledger.size() if any(bare) else 0
+    size = ledger.size() if any(bare) and not by_call else 0
+    if by_call and any(bare[replayed:]):
+        last = len(bare) - 1 - bare[::-1].index(True)
+        if ledger.by_id(seed(prints[last], batch.id, last)):
+            replayed = len(bare)
     occurrences: Counter[tuple[str, str]] = Counter()
     new: dict[str, tuple[Turn, str]] = {}
     for place, (turn, mark) in enumerate(zip(batch.turns, prints, strict=True)):
@@ -56,7 +63,7 @@ def new_turns(batch: Batch, ledger: Ledger) -> list[tuple[Turn, str]]:
         elif place < replayed:
             continue
         else:
-            turn_id = seed(mark, size + len(new))
+            turn_id = seed(mark, batch.id, place) if by_call else seed(mark, size + len(new))
         known = new[turn_id][1] if turn_id in new else ledger.by_id(turn_id)
         if known is None:
             new[turn_id] = (replace(turn, id=turn_id, at=turn.at or batch.received), mark)
@@ -90,3 +97,21 @@ def _overlap(end: Sequence[str], prints: Sequence[str]) -> int:
             length = border[length - 1]
         border[place] = length + (text[place] == text[length])
     return border[-1]
+
+
+class KnownPrints(NamedTuple):
+    """A ledger that knows only the order of some fingerprints, and no ids."""
+
+    prints: Sequence[str] = ()
+
+    def by_id(self, turn_id: str) -> None:
+        return None
+
+    def first(self, count: int) -> list[str]:
+        return list(self.prints[:count])
+
+    def last(self, count: int) -> list[str]:
+        return list(self.prints[-count:])
+
+    def size(self) -> int:
+        return len(self.prints)

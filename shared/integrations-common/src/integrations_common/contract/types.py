@@ -4,6 +4,7 @@ Plain dataclasses, so that importing them is free; pydantic validates them where
 """
 
 import json
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from typing import Any, Literal, get_args
 
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.filters import Filter
+from integrations_common.contract.moments import Moment
 
 Role = Literal["user", "assistant", "tool", "system"]
 Source = Literal["user", "agent", "assistant"]
@@ -90,6 +92,12 @@ class Batch:
     received: datetime
     facts_only: bool = False
     namespace: str | None = None
+    id: str = field(default_factory=lambda: secrets.token_hex(8), compare=False)
+    """The same for each delivery of this batch, so that turns with no id are stored once."""
+    made: Moment = field(default_factory=Moment.of_call, compare=False)
+    """When the call was made. An erase that came later outranks the batch."""
+    forgotten: tuple["Entry", ...] = ()
+    """In the outbox only: tombstones of turns that were forgotten before they were delivered."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import httpx
@@ -13,6 +14,7 @@ from integrations_common._runtime.deadlines import seconds_until
 from integrations_common._runtime.http import REQUEST_SECONDS, JsonService, Reply
 from integrations_common._runtime.singletons import shared
 from integrations_common.backends.memwell_http import wire
+from integrations_common.backends.memwell_http.erasures import Erasures
 from integrations_common.backends.memwell_http.splitting import split_by_size, with_ids
 from integrations_common.contract import errors
 from integrations_common.contract.backend import Backend
@@ -22,6 +24,7 @@ from integrations_common.contract.errors import (
     DeadlineExceeded,
 )
 from integrations_common.contract.ids import seed
+from integrations_common.contract.moments import Moment, made_at
 from integrations_common.contract.types import (
     Batch,
     Compaction,
@@ -45,7 +48,13 @@ _SECONDS_A_TURN = 0.005
 _REPLY_SECONDS = 1.0  # for the answer to a wait that ends at the caller's deadline
 _ERRORS: dict[str, type[errors.BackendError]] = {
     error.__name__: error
-    for error in (errors.Deferred, DeadlineExceeded, errors.Refused, errors.QuotaExceeded)
+    for error in (
+        errors.Deferred,
+        DeadlineExceeded,
+        errors.Refused,
+        errors.QuotaExceeded,
+        errors.Erased,
+    )
 }
 
 
@@ -91,6 +100,8 @@ class Server(Backend):
         # Not the secret, so that the account's next token delivers what this one left queued.
         self.destination = seed("memwell", base_url, self._account)
         self._service = _Service(self.name, base_url, {"Authorization": f"Bearer {token}"}, token)
+        self._base_url = base_url
+        self._erasures = Erasures(lambda s: self._post("erasure", s, wire.Erasure, REQUEST_SECONDS))
 
     def admit(self, scope: Scope) -> None:
         if self._account not in (wire.account_of(None), wire.account_of(scope)):
@@ -98,6 +109,10 @@ class Server(Backend):
                 f"The token for {self.name} is not for user {scope.user_id!r} with tenant "
                 f"{scope.tenant_id!r}. Use that user's token, or a service token."
             )
+
+    def destinations(self, scope: Scope) -> set[str]:
+        accounts = (wire.account_of(None), wire.account_of(scope))
+        return {seed("memwell", self._base_url, account) for account in accounts}
 
     def record(self, scope: Scope, batch: Batch) -> int:
         parts = list(split_by_size(to_jsonable_python(batch.turns)))
@@ -109,14 +124,17 @@ class Server(Backend):
             "conversation_id": batch.conversation_id,
             "received": batch.received.isoformat(),
             "facts_only": batch.facts_only,
+            "batch_id": batch.id,
         }
         # Facts are found before the reply, which takes as long as the text is.
         seconds = _SLOW_SECONDS if batch.facts_only else REQUEST_SECONDS
         seconds += _SECONDS_A_TURN * len(batch.turns)
-        return sum(
-            self._post("record", scope, wire.Added, seconds, turns=part, **fields).added
-            for part in parts
-        )
+        with made_at(batch.made), suppress(errors.Erased):
+            return sum(
+                self._write("record", scope, wire.Added, seconds, turns=part, **fields).added
+                for part in parts
+            )
+        return 0
 
     def recall(self, scope: Scope, query: Query, deadline: float) -> list[Hit]:
         return self._ask("recall", scope, wire.Hits, query, deadline).hits
@@ -163,7 +181,7 @@ class Server(Backend):
     def remember(self, scope: Scope, note: Turn) -> Fact:
         fields = to_jsonable_python(note, include={"text", "speaker", "at", "metadata"})
         fields["source"] = "agent" if note.relayed else "user"
-        return self._post("remember", scope, wire.Remembered, REQUEST_SECONDS, **fields).fact
+        return self._write("remember", scope, wire.Remembered, REQUEST_SECONDS, **fields).fact
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         reply = self._post("forget", scope, wire.Forgotten, id=id, conversation_id=conversation_id)
@@ -181,9 +199,15 @@ class Server(Backend):
                 yield line.entry
         raise BackendUnavailable(f"{self.name} broke off the export. Try again.")
 
+    def check_restore(self, scope: Scope, entries: Sequence[Entry]) -> None:
+        for part in split_by_size(map(to_jsonable_python, entries)):
+            self._post("restore", scope, wire.Added, entries=part, dry_run=True)
+
     def restore(self, scope: Scope, entries: Sequence[Entry]) -> int:
-        parts = split_by_size(to_jsonable_python(entries))
-        return sum(self._post("restore", scope, wire.Added, entries=part).added for part in parts)
+        parts = list(split_by_size(to_jsonable_python(entries)))
+        if len(parts) > 1:
+            self.check_restore(scope, entries)
+        return sum(self._write("restore", scope, wire.Added, entries=part).added for part in parts)
 
     def status(self) -> dict[str, Any]:
         try:
@@ -209,6 +233,16 @@ class Server(Backend):
             timeout=seconds,
             **({"now": query.now.isoformat()} if query.now else {}),
         )
+
+    def _write(
+        self, route: str, scope: Scope, reply: type[M], seconds: float = _SLOW_SECONDS, **body: Any
+    ) -> M:
+        """Like `_post`, for a write that an erase must outrank however late it arrives."""
+
+        def post(last_erasure: str) -> M:
+            return self._post(route, scope, reply, seconds, last_erasure=last_erasure, **body)
+
+        return self._erasures.send(scope, Moment.of_call(), post)
 
     def _post(
         self, route: str, scope: Scope, reply: type[M], seconds: float = _SLOW_SECONDS, **body: Any

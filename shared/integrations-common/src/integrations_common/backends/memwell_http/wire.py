@@ -47,11 +47,23 @@ class Request(BaseModel):
     tenant_id: str | None = Field(None, description="With `user_id`, if the user has a tenant.")
 
 
-class Record(Request):
+class Write(Request):
+    last_erasure: str | None = Field(
+        None,
+        description="For a write that may arrive late: the id that /v1/erasure gave before it was "
+        'made, or "" for none. If the user was erased since, the reply is 409. Default: the write '
+        "counts as made on arrival.",
+    )
+
+
+class Record(Write):
     turns: Items[Turn]
     conversation_id: str = "default"
     received: datetime | None = Field(None, description="Dates turns with no `at`. Default: now.")
     facts_only: bool = Field(False, description="Keep the turns' facts, and not the turns.")
+    batch_id: str | None = Field(
+        None, max_length=128, description="The same on each retry, so that it is stored once."
+    )
 
 
 class Recall(Request):
@@ -85,7 +97,7 @@ class Compact(ReadConversation):
     keep: Count = Field(0, description="How many of the last turns stay as they are.")
 
 
-class Remember(Request):
+class Remember(Write):
     text: str
     speaker: str | None = Field(None, description="The agent whose finding it is, if any.")
     source: Source | None = Field(None, description="`user` if `speaker` names a person.")
@@ -98,8 +110,9 @@ class Forget(Request):
     conversation_id: str | None = None
 
 
-class Restore(Request):
+class Restore(Write):
     entries: Items[Entry]
+    dry_run: bool = Field(False, description="Only check that none of them would be refused.")
 
 
 class Added(BaseModel):
@@ -160,6 +173,11 @@ class Forgotten(BaseModel):
 
 class Erased(BaseModel):
     erased: bool
+
+
+class Erasure(BaseModel):
+    id: str = Field(description='Changes with each erasure. It is "" if there was none.')
+    seconds_ago: float | None
 
 
 class Failure(BaseModel):

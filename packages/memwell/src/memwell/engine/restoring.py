@@ -1,0 +1,56 @@
+"""Comparing an export's entries with the copies that the store already has."""
+
+from collections.abc import Sequence
+
+from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.ids import fingerprint
+from integrations_common.contract.types import Entry
+from memwell.engine import deletion
+from memwell.store import entries, mentions
+from memwell.store.database import Transaction
+from memwell.store.entries import Stored
+from memwell.store.users import User
+
+
+def stored_copy(tx: Transaction, owner: str, entry: Entry) -> Stored | None:
+    """Return the stored entry with the same ids.
+
+    Raises:
+        InvalidInput: Those ids are taken by a turn that said something else.
+    """
+    id = entries.entry_id(owner, entry.conversation_id, entry.turn.id, entry.namespace)
+    copy = next(iter(entries.by_id(tx, owner, id)), None)
+    if copy and copy.fingerprint != (entry.fingerprint or fingerprint(entry.turn)):
+        raise InvalidInput(
+            f"Turn id {entry.turn.id!r} of conversation {entry.conversation_id!r} is already "
+            "stored with other text. Restore into another user or file."
+        )
+    return copy
+
+
+def carry_deletions(tx: Transaction, user: User, copy: Stored, entry: Entry) -> bool:
+    """Delete from the stored copy what the export has forgotten, and say whether there was any.
+
+    Both began as the same text, and forgetting only cuts. So words that either lacks are forgotten.
+    If the export has only lost words, the copy is left as a tombstone for the caller to refill.
+    """
+    # With no mentions, it is redaction that changed the text while it was being restored.
+    if _is_cut_from(copy.text, entry.turn.text) or (entry.turn.text and entry.mentions is None):
+        return False
+    if _is_cut_from(entry.turn.text, copy.text):
+        deletion.bury(tx, user, copy)
+        return True
+    spans = mentions.by_entry(tx, user.owner, [copy.n])[copy.n]
+    if gone := {span.id for span in spans if span.text not in entry.turn.text}:
+        deletion.cut(tx, user, copy, spans, gone)
+    return bool(gone)
+
+
+def replaces(copy: Stored, entry: Entry) -> bool:
+    """Say whether, after `carry_deletions`, the export's shorter text takes the copy's place."""
+    return bool(entry.turn.text) and _is_cut_from(entry.turn.text, copy.text)
+
+
+def _is_cut_from(short: Sequence[str], whole: Sequence[str]) -> bool:
+    rest = iter(whole)
+    return short == whole or all(character in rest for character in short)
