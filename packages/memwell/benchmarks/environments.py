@@ -15,6 +15,7 @@ from systems import Setup
 
 from integrations_common.contract.ids import seed
 from memwell.models import files
+from memwell.models.download import download
 from memwell.settings import Settings
 
 # Chroma cannot yet use tokenizers 1.0.
@@ -60,7 +61,7 @@ class Runner:
         settings = Settings.from_environment()
         model = settings.model_dir or files.cached_folder(settings.model_cache)
         if files.missing(model) and not settings.model_dir:
-            files.download(settings.model_cache)
+            download(files.ENGLISH, model)
         if name == "memwell":
             return cls(name, Path(sys.executable), model, None)
         extra = [_SPACY_MODEL] if name == "mem0" and not spacy_model else []

@@ -2,6 +2,7 @@ import pytest
 from engine_helpers import open_memory
 
 from memwell.models.loader import loader_for
+from memwell.models.reading import Reader
 from memwell.settings import Settings
 
 
@@ -11,6 +12,18 @@ def model_folder():
     loader = loader_for(Settings.from_environment().model_dir)
     loader.require()
     return loader.folder
+
+
+@pytest.fixture(scope="session")
+def reader():
+    """Both built-in models. The first use downloads the multilingual one."""
+    return Reader.complete()
+
+
+@pytest.fixture
+def multilingual(reader, private_home, monkeypatch):
+    """Turn the multilingual model on, for the engines that the test opens after this."""
+    monkeypatch.setenv("MEMWELL_MULTILINGUAL", "local")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -33,13 +33,17 @@ class Settings:
     """Each field is `MEMWELL_` and its name in the environment."""
 
     model_dir: Path | None = None
-    """A folder with the built-in model's files. Nothing is then downloaded."""
+    """A folder with the built-in models' files. Nothing is then downloaded."""
 
     model_cache: Path | None = None
-    """Where the built-in model is downloaded to, in place of the hub's own cache."""
+    """Where the built-in models are downloaded to, in place of the hub's own cache."""
 
     embedder: Endpoint | None = None
     llm: Endpoint | None = None
+
+    multilingual: str = "auto"
+    """`auto` downloads the multilingual model when it is needed, `local` uses it only if it is on
+    the disk, and `off` never uses it."""
 
     @classmethod
     def from_environment(cls, model_cache: str | None = None) -> "Settings":
@@ -48,6 +52,7 @@ class Settings:
             _folder(model_cache or os.environ.get("MEMWELL_MODEL_CACHE")),
             Endpoint.from_environment("MEMWELL_EMBEDDER"),
             Endpoint.from_environment("MEMWELL_LLM"),
+            _choice("MEMWELL_MULTILINGUAL", "auto", "local", "off"),
         )
 
 
@@ -70,6 +75,14 @@ def index_bytes() -> int:
     if not megabytes.isdecimal() or not int(megabytes):
         raise ConfigurationError(f"MEMWELL_INDEX_MB is a whole number above 0; got {megabytes!r}.")
     return int(megabytes) * 2**20
+
+
+def _choice(variable: str, *choices: str) -> str:
+    """Return the variable's value, or the first choice if it is not set."""
+    value = os.environ.get(variable, "").strip().lower() or choices[0]
+    if value not in choices:
+        raise ConfigurationError(f"{variable} is one of {', '.join(choices)}; got {value!r}.")
+    return value
 
 
 def _folder(value: str | None) -> Path | None:

@@ -18,8 +18,7 @@ from examples import NOISE, Example, collect
 from judging import measures
 from parts import fit
 
-from memwell.models import files
-from memwell.models.minilm import MiniLM
+from memwell.models.loader import loader_for
 from memwell.recall.ranking import scorer
 from memwell.recall.ranking.scorer import Net, Scorer
 
@@ -40,9 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds locomo/, beam/ and prefeval/")
     folder = parser.parse_args().folder
-    if files.missing(files.cached_folder()):
-        files.download()
-    examples = collect(cases.everything(folder), MiniLM(files.cached_folder()))
+    examples = collect(cases.everything(folder), loader_for().require())
     weights = {}
     for mode in ("model", "embedder", "keywords"):
         noisy = examples[NOISE] if mode == "embedder" else []

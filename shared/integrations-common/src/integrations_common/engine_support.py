@@ -20,6 +20,7 @@ from integrations_common._runtime.twins import threaded
 
 if TYPE_CHECKING:
     from integrations_common._runtime.http import REQUEST_SECONDS, JsonService
+    from integrations_common._runtime.proxies import transport_for
 
 __all__ = [
     "REQUEST_SECONDS",
@@ -46,12 +47,13 @@ __all__ = [
     "start_daemon",
     "storable",
     "threaded",
+    "transport_for",
     "validation",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import the HTTP client only when it is used: it takes longer than all the rest."""
-    if name in ("REQUEST_SECONDS", "JsonService"):
+    if name in ("REQUEST_SECONDS", "JsonService", "transport_for"):
         return getattr(import_module("integrations_common._runtime.http"), name)
     raise AttributeError(name)

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from memwell.models.loader import loader_for
 from memwell.models.minilm import MiniLM
+from memwell.models.on_demand import multilingual_loader
+from memwell.models.reading import Reader
 from memwell.settings import Settings
 
 if TYPE_CHECKING:
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Models:
-    """The built-in model always finds the facts. `name` is the one that makes search's vectors."""
+    """The built-in models always find the facts. `name` is what makes search's vectors."""
 
     def __init__(self, settings: Settings) -> None:
         self.remote: RemoteEmbedder | None = None
@@ -20,4 +22,12 @@ class Models:
 
             self.remote = remote.RemoteEmbedder(settings.embedder)
         self.name = self.remote.name if self.remote else MiniLM.name
-        self.loader = loader_for(settings.model_dir, settings.model_cache)
+        places = (settings.model_dir, settings.model_cache)
+        self.loader = loader_for(*places)
+        is_off = settings.multilingual == "off"
+        self.multilingual = None if is_off else multilingual_loader(*places)
+        self.may_download = settings.multilingual == "auto" and not settings.model_dir
+
+    def reader(self) -> Reader:
+        """Wait for the English model, or raise `Deferred`."""
+        return Reader(self.loader.require(), self.multilingual)

@@ -1,26 +1,26 @@
-"""The built-in embedding model: MiniLM, quantized, on ONNX Runtime."""
+"""The English embedding model, MiniLM, and what it has in common with the multilingual one."""
 
-import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
-
-# Otherwise the import starts an uploader and writes a device id in the home folder.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-# Otherwise numpy's idle threads spin on the other cores for as long as the model takes to load.
-os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
-import onnxruntime
 
 from memwell.models import files
+from memwell.models.runtime import Session
 from memwell.models.tokenizer import Tokenizer
 
 Floats = npt.NDArray[np.float32]
 
 WINDOW = 160
-"""Tokens in one pass through the model."""
+"""Tokens in one pass through a model."""
+LONGEST_WORD = 100
+"""Characters of a word that are read."""
 
-_CLS, _SEP = 101, 102
+_UNKNOWN, _CLS, _SEP = 100, 101, 102
 
 
 def unit(vector: Floats) -> Floats:
@@ -30,22 +30,63 @@ def unit(vector: Floats) -> Floats:
     return scaled
 
 
-class MiniLM:
-    """Safe to share between threads. Each text runs alone, so no vector depends on a batch."""
+class WordTokens(NamedTuple):
+    ids: list[int]
+    places: npt.NDArray[np.intp]
+    """The places in `ids` of the first word's tokens, then those of the second, and so on."""
+    counts: npt.NDArray[np.intp]
+    """How many tokens each word has: at least one."""
 
-    name = "Xenova/all-MiniLM-L6-v2"
+
+class Encoder(ABC):
+    """A built-in model. The vectors of both are in MiniLM's space, so they can be compared.
+
+    Safe to share between threads. Each text runs alone, so no vector depends on a batch.
+    """
+
     dimensions = 384
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer | None = None) -> None:
-        self.tokenize = tokenizer or Tokenizer(folder)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(
-            str(folder / files.WEIGHTS), options, providers=["CPUExecutionProvider"]
-        )
+    def __init__(self) -> None:
+        # Kept here so that they share this model's fate in a forked child.
+        self.network = cache(Session)
+        """Opens one of the small fitted models that read this model's vectors."""
 
+    @abstractmethod
+    def tokenize(self, text: str) -> list[int]:
+        """Return the text's token ids, without the markers that `run` adds."""
+
+    @abstractmethod
+    def tokenize_words(self, text: str, spans: Sequence[tuple[int, int]]) -> WordTokens:
+        """Tokenize only these words of the text."""
+
+    @abstractmethod
     def run(self, ids: list[int]) -> Floats:
         """Return a vector for each token, between those of the opening and closing markers."""
+
+    def embed(self, text: str) -> Floats:
+        """Return the unit vector of the text's first window."""
+        return unit(self.run(self.tokenize(text)[:WINDOW]).mean(axis=0))
+
+
+class MiniLM(Encoder):
+    name = files.ENGLISH.repository
+    """Stands in the store for the vectors of both built-in models."""
+
+    def __init__(self, folder: Path, tokenizer: Tokenizer | None = None) -> None:
+        super().__init__()
+        self._tokenizer = tokenize = tokenizer or Tokenizer(folder)
+        self._word_ids = lru_cache(maxsize=8192)(lambda word: tokenize(word) or [_UNKNOWN])
+        self._session = Session(folder / files.WEIGHTS)
+
+    def tokenize(self, text: str) -> list[int]:
+        return self._tokenizer(text)
+
+    def tokenize_words(self, text: str, spans: Sequence[tuple[int, int]]) -> WordTokens:
+        words = [self._word_ids(text[start:end][:LONGEST_WORD]) for start, end in spans]
+        ids = [id for word in words for id in word]
+        return WordTokens(ids, np.arange(len(ids)), np.fromiter(map(len, words), np.intp))
+
+    def run(self, ids: list[int]) -> Floats:
         row = np.array([[_CLS, *ids, _SEP]], dtype=np.int64)
         feed = {
             "input_ids": row,
@@ -54,7 +95,3 @@ class MiniLM:
         }
         vectors: Floats = self._session.run(None, feed)[0][0]
         return vectors
-
-    def embed(self, text: str) -> Floats:
-        """Return the unit vector of the text's first window."""
-        return unit(self.run(self.tokenize(text)[:WINDOW]).mean(axis=0))

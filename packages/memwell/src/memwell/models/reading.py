@@ -1,16 +1,27 @@
-"""One text's passes through the model, shared by search and distilling."""
+"""One text's passes through a model, shared by search and by the fact models."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
-from memwell.models.minilm import WINDOW, Floats, MiniLM
+import numpy as np
+
+from memwell.models.loader import loader_for
+from memwell.models.minilm import WINDOW, Encoder, Floats, MiniLM
+from memwell.models.on_demand import OnDemand, multilingual_loader
+from memwell.settings import Settings
+from memwell.text.foreign import is_foreign
 
 
 class Reading:
-    """Runs each stretch of tokens at most once, and only when it is asked for."""
+    """Runs each stretch of tokens at most once, and only when it is asked for.
 
-    def __init__(self, model: MiniLM, text: str) -> None:
+    It is `provisional` if the English model stands in for the multilingual one.
+    """
+
+    def __init__(self, model: Encoder, text: str, *, provisional: bool = False) -> None:
         self.model = model
         self.text = text
+        self.provisional = provisional
         self._passes: dict[tuple[int, ...], Floats] = {}
 
     @cached_property
@@ -18,7 +29,7 @@ class Reading:
         return self.model.tokenize(self.text)
 
     def run(self, ids: list[int]) -> Floats:
-        """Like `MiniLM.run`, but remembered."""
+        """Like `Encoder.run`, but remembered."""
         key = tuple(ids)
         if key not in self._passes:
             self._passes[key] = self.model.run(ids)
@@ -27,3 +38,46 @@ class Reading:
     def opening(self) -> Floats:
         """Return the token vectors of the first window, markers included."""
         return self.run(self.ids[:WINDOW])
+
+    def of_words(self, spans: Sequence[tuple[int, int]]) -> Floats:
+        """Return a vector for each word, read in its context: the mean of its tokens' vectors.
+
+        For plain prose the first window is the one that search reads, so it costs nothing more.
+        """
+        ids, places, counts = self.model.tokenize_words(self.text, spans)
+        windows = [self.run(ids[at : at + WINDOW])[1:-1] for at in range(0, len(ids), WINDOW)]
+        sums = np.add.reduceat(np.concatenate(windows)[places], counts.cumsum() - counts)
+        means: Floats = sums / counts[:, None].astype(np.float32)
+        return means
+
+
+class Reader:
+    """Gives each text to the model that suits its language. `other` is None when it is off."""
+
+    def __init__(self, english: MiniLM, other: OnDemand | None = None) -> None:
+        self.english = english
+        self._other = other
+
+    @classmethod
+    def complete(cls) -> "Reader":
+        """Return a reader with both models loaded, for fitting. It downloads what is missing."""
+        settings = Settings.from_environment()
+        other = multilingual_loader(settings.model_dir, settings.model_cache)
+        if not settings.model_dir:
+            from memwell.models.download import download
+
+            download(other.source, other.folder)
+        other.require()
+        return cls(loader_for(settings.model_dir, settings.model_cache).require(), other)
+
+    def reading(self, text: str, *, load: bool = True) -> Reading:
+        """With `load` off, the multilingual model is used only if it is in memory already."""
+        if not is_foreign(text):
+            return Reading(self.english, text)
+        model = self._other and (self._other.from_disk() if load else self._other.loaded)
+        return Reading(model or self.english, text, provisional=model is None)
+
+    def multilingual(self) -> Encoder:
+        if self._other is None:
+            raise ValueError("This reader has no multilingual model.")
+        return self._other.require()

@@ -32,6 +32,8 @@ def private_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.M
     for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         if name != "MEMWELL_MODEL_DIR":
             monkeypatch.delenv(name)
+    # Or a foreign sentence in any test could start a download of 476 MB.
+    monkeypatch.setenv("MEMWELL_MULTILINGUAL", "off")
     home = tmp_path_factory.mktemp("memwell-home")
     monkeypatch.setenv("MEMWELL_HOME", str(home))
     return home

@@ -1,0 +1,44 @@
+"""ONNX Runtime, imported without its telemetry."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+_NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
+
+
+@contextmanager
+def _without_telemetry() -> Iterator[None]:
+    """Otherwise the import starts an uploader and writes a device id in the home folder.
+
+    There is no other switch for that. It is unset again, so that no child process inherits it.
+    """
+    is_ours = _NO_TELEMETRY not in os.environ
+    os.environ.setdefault(_NO_TELEMETRY, "1")
+    try:
+        yield
+    finally:
+        if is_ours:
+            os.environ.pop(_NO_TELEMETRY, None)
+
+
+with _without_telemetry():
+    import onnxruntime
+
+
+class Session:
+    """A graph that runs on the calling thread. `weights` are those that its file leaves out."""
+
+    def __init__(self, path: Path, weights: Mapping[str, Any] | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # The runtime may go on reading these, so they live as long as the session.
+        self._weights = list(
+            map(onnxruntime.OrtValue.ortvalue_from_numpy, (weights or {}).values())
+        )
+        if weights:
+            options.add_external_initializers(list(weights), self._weights)
+        session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        self.run = session.run

@@ -1,0 +1,109 @@
+"""Telling whether a text is in a language other than English.
+
+Each sentence is judged by itself: by its script or, in Latin letters, by a fitted table that says
+how foreign each run of letters looks. Code, logs and names count as English.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import regex
+
+TABLE = Path(__file__).with_name("foreign.bin")
+BITS = 16
+STEPS = 16
+"""The table holds log odds times this."""
+
+_OPENING = 1000
+"""Characters that are judged: about as many as a model reads for search."""
+_FEWEST_WORDS = 3
+"""Fewer words in Latin letters say too little: "bon appétit" and "Los Angeles" are English."""
+_SURE = 1.2
+"""The log odds from which a sentence in Latin letters is foreign."""
+_SHARE = 0.3
+"""A text is foreign from this share of its words on. The multilingual model reads English too."""
+
+# No other widely written language has these words.
+_ENGLISH = frozenset(
+    """the and you your that this with have what when where which how for from are my it it's i'm
+    can should would about they she his there""".split()  # noqa: SIM905
+)
+_BREAK = re.compile(r"[\n。！？]|[.!?:;]\s|[\"“”„«»`]")
+_CODE = re.compile(r"[={}\[<\\_|]|\w\(")
+_LATIN_WORD = re.compile(r"(?<![\w./@-])[a-zß-öø-ɏḀ-ỿ]+(?:'[a-zß-öø-ɏ]+)?(?![\w/@(=]|\.\w)")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_OTHER_WORD = regex.compile(
+    rf"[{_UNSPACED}]{{1,2}}|\p{{Hangul}}+|[[\p{{L}}\p{{M}}]--\p{{Latin}}--\p{{Common}}--\p{{Inherited}}]"
+    r"[[\p{L}\p{M}]--\p{Latin}]+",
+    regex.V1,
+)
+_MIX = np.uint32(0x9E3779B1)
+
+
+class Sentence(NamedTuple):
+    latin: list[str]
+    """Its words in Latin letters."""
+    others: int
+    """How many other words it has. Two Chinese characters count as one."""
+    is_code: bool
+
+
+def is_foreign(text: str, *, expected: bool = False) -> bool:
+    """Where other languages are `expected`, a short or doubtful text counts as foreign too."""
+    return foreign_words(text, expected=expected) > 0
+
+
+def foreign_words(text: str, *, expected: bool = False) -> int:
+    """Return 0 for an English text, and else how many words of its opening are foreign."""
+    text = text[:_OPENING].lower()
+    if text.isascii():
+        words = text.split()
+        if 4 * sum(map(_ENGLISH.__contains__, words)) >= len(words):
+            return 0
+    foreign = total = 0
+    for sentence in sentences(text):
+        count = len(sentence.latin) + sentence.others
+        total += count
+        foreign += count * _is_foreign(sentence, expected or text[0] in "¿¡")
+    return foreign if foreign >= _SHARE * total else 0
+
+
+def sentences(lowered: str) -> Iterator[Sentence]:
+    for part in _BREAK.split(lowered.replace("’", "'")):
+        others = 0 if part.isascii() else len(_OTHER_WORD.findall(part))
+        yield Sentence(_LATIN_WORD.findall(part), others, bool(_CODE.search(part)))
+
+
+def _is_foreign(sentence: Sentence, expected: bool) -> bool:
+    latin, others, is_code = sentence
+    english = sum(map(_ENGLISH.__contains__, latin))
+    # An English sentence may hold a name in any script, and a Chinese one several English terms.
+    if others and (others > len(latin) if english else 3 * others >= len(latin)):
+        return True
+    if is_code or 4 * english >= len(latin):
+        return False
+    return _odds(latin) > 0 if expected else len(latin) >= _FEWEST_WORDS and _odds(latin) > _SURE
+
+
+def buckets(words: list[str]) -> npt.NDArray[np.uint32]:
+    """Return the table's place for every run of two to five letters."""
+    letters = np.frombuffer(f" {' '.join(words)} ".encode("utf-32-le"), np.uint32)
+    runs = [letters * _MIX]
+    for length in range(1, 5):
+        runs.append((runs[-1][:-1] + letters[length:]) * _MIX)
+    return np.concatenate(runs[1:]) >> np.uint32(32 - BITS)
+
+
+def _odds(words: list[str]) -> float:
+    places = buckets(words)
+    return float(_table().take(places).sum()) / STEPS / len(places) ** 0.5
+
+
+@cache
+def _table() -> npt.NDArray[np.int8]:
+    return np.fromfile(TABLE, np.int8)
