@@ -82,7 +82,7 @@ def _joined(text: str, spans: Sequence[tuple[int, int]]) -> tuple[str, Any, Any]
 
 def _quantized(tensors: Tensors) -> dict[str, Any]:
     """Return the layers' weights, under the names that the graph gives them."""
-    weights = {}
+    weights: dict[str, Any] = {}
     for name in tensors.names:
         if name.startswith(("encoder.", "embeddings.LayerNorm")):
             weights[name] = tensor = tensors.whole(name)

@@ -47,8 +47,7 @@ class Reading:
         ids, places, counts = self.model.tokenize_words(self.text, spans)
         windows = [self.run(ids[at : at + WINDOW])[1:-1] for at in range(0, len(ids), WINDOW)]
         sums = np.add.reduceat(np.concatenate(windows)[places], counts.cumsum() - counts)
-        means: Floats = sums / counts[:, None].astype(np.float32)
-        return means
+        return np.asarray(sums / counts[:, None], np.float32)
 
 
 class Reader:

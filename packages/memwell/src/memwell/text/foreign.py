@@ -101,7 +101,7 @@ def buckets(words: list[str]) -> npt.NDArray[np.uint32]:
 
 def _odds(words: list[str]) -> float:
     places = buckets(words)
-    return float(_table().take(places).sum()) / STEPS / len(places) ** 0.5
+    return float(_table().take(places).sum() / STEPS / len(places) ** 0.5)
 
 
 @cache
