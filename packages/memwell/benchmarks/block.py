@@ -23,7 +23,7 @@ from integrations_common import Memory, Turn
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _FEWEST_WORDS = 4
-"""A shorter sentence, such as "Thanks so much!", is no sign that a turn was shown."""
+"""A shorter sentence, such as "Thanks so much!", may be in the block as part of another turn."""
 
 
 @contextmanager
@@ -38,15 +38,15 @@ def stored(cache: Path, name: str, conversations: list[histories.Conversation]) 
     memory.backend.close()
 
 
-def sentences_in(block: str, text: str) -> list[str]:
+def sentences_in(block: str, text: str, fewest_words: int = _FEWEST_WORDS) -> list[str]:
     """Return the whole sentences of a turn that a block shows."""
     sentences = [" ".join(each.split()) for each in _SENTENCE_END.split(text) if each.strip()]
-    telling = [each for each in sentences if len(each.split()) >= _FEWEST_WORDS] or sentences
+    telling = [each for each in sentences if len(each.split()) >= fewest_words] or sentences
     return [each for each in telling if each.replace("<", "&lt;") in block]
 
 
 def evidence(cache: Path, name: str, some: list[histories.History]) -> list[str]:
-    recalled, shown, sizes, costs = [], [], [], []
+    recalled, loosely, shown, sizes, costs = [], [], [], [], []
     for history in some:
         texts = {turn.id: turn.text for each in history.conversations for turn in each.turns}
         with stored(cache, history.name, history.conversations) as memory:
@@ -56,9 +56,11 @@ def evidence(cache: Path, name: str, some: list[histories.History]) -> list[str]
                 start = time.process_time()
                 block = memory.context(question.text)
                 costs.append(1000 * (time.process_time() - start))
-                shown.append(mean(bool(sentences_in(block, texts[id])) for id in question.evidence))
+                wanted = [texts[id] for id in question.evidence]
+                loosely.append(mean(bool(sentences_in(block, text, 1)) for text in wanted))
+                shown.append(mean(bool(sentences_in(block, text)) for text in wanted))
                 sizes.append(len(block.encode()))
-    scores = [f"{mean(each):.3f}" for each in (recalled, shown)]
+    scores = [f"{mean(each):.3f}" for each in (recalled, loosely, shown)]
     return [name, str(len(shown)), *scores, figure(mean(sizes)), figure(median(costs))]
 
 
@@ -90,7 +92,7 @@ def main(data: Path, only: tuple[str, ...], cache: Path) -> None:
     warnings = Warnings()
     (cache := cache / "block").mkdir(exist_ok=True)
     sets = {name: some for name, some in histories.load(data).items() if not only or name in only}
-    head = ["", "Questions", "Recall@10", "In the block", "Mean bytes", "Median CPU ms"]
+    head = ["", "Questions", "Recall@10", "Any sentence", "One of 4 words", "Bytes", "CPU ms"]
     click.echo(table(head, [evidence(cache, name, some) for name, some in sets.items()]))
     if (not only or "Memora" in only) and (months := list(likings.load(data))):
         head = ["", "Withdrawn, and shown without the withdrawal", "Current, and shown"]

@@ -26,7 +26,7 @@ _FAR_BEHIND = 0.003
 """The least score as a share of the best."""
 # Cosines to the query.
 _RELATED, _SAME_SUBJECT, _SAME_TOPIC, _SAME_TASK = 0.2, 0.28, 0.35, 0.45
-_FIRST_FEW, _SPARE = 8, 2
+_FIRST_FEW, _SPARE = 10, 2
 _SHORT_STATEMENT = 40  # terms
 
 
@@ -52,11 +52,10 @@ def worth_a_line(
     lasting = is_fact | (entries.trait("lasting", slots) > 0)
     stated = (entries.length[slots] <= _SHORT_STATEMENT) & (entries.trait("questions", slots) == 0)
     bears = cosines >= np.where(stated, _SAME_SUBJECT, _SAME_TOPIC)
-    # "I am allergic to walnuts" bears on "Suggest a snack", though it means something else.
-    leading = np.arange(len(slots)) < np.where(lasting, _FIRST_FEW, _FIRST_FEW // 2)
-    bears |= stated & (leading | (values >= _LIKELY))
-    bears &= is_users & (lasting | (entries.trait("first", slots) > 0))
     bears &= values >= max(_REMOTE, values[0] * _FAR_BEHIND)
+    # "I am allergic to walnuts" bears on "Suggest a snack", though it means something else.
+    bears |= stated & (np.arange(len(slots)) < _FIRST_FEW) & (lasting | (values >= _POSSIBLE))
+    bears &= is_users & (lasting | (entries.trait("first", slots) > 0))
 
     places = (kept | bears).nonzero()[0][: reader.query.limit + _SPARE]
     hits = reader.read({int(n): scores[n] for n in numbers[places]})

@@ -101,7 +101,7 @@ class ParsedQuery:
             self.tokens = sorted(tokens.meaningful(ids))[-MOST_TOKENS:]
 
     def _readable(self) -> bool:
-        """To the built-in model, all texts in another script look much the same."""
+        """Say whether the built-in model can read it: texts in other scripts all look alike."""
         if not any(map(str.isalnum, self._text)):
             return False
         if self._text.isascii():

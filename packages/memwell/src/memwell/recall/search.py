@@ -57,7 +57,7 @@ class Index:
 
 
 def prepare() -> None:
-    """Read the files that the first search would."""
+    """Load the weights and the token table now, so that the first search need not."""
     fitted("model")
     vocabulary()
 

@@ -16,7 +16,7 @@ _BYTES_A_TURN_ID = 160
 
 
 class UserIndex:
-    """Hold `lock` to use it."""
+    """One user's `Index`, and how far it has read the store. Hold `lock` to use it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()

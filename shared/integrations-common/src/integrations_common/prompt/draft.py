@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 
 from integrations_common.prompt import block
 from integrations_common.prompt.excerpts import sentences_of, wanted_words
@@ -14,6 +15,8 @@ _SHORT_TURN = 130
 """In characters. A turn this short is shown whole."""
 _NEXT_SENTENCE, _DECAY = 0.04, 0.85
 """A line's second sentence is worth this share of its first, and each further one less."""
+_LEAST_GAIN = 0.002
+"""Room that is left stays empty, rather than take a further sentence that is worth less."""
 _PLEASANTRY = re.compile(
     r"(?:that['’]s|wow|thanks|thank you|hey|hi|hello|great|cool|awesome|nice|oh)\b[^.?0-9]{0,22}!",
     re.IGNORECASE,
@@ -25,7 +28,7 @@ class Draft:
 
     def __init__(self, line: Line, query: str, wanted: dict[str, float], is_question: bool) -> None:
         self.sentences = sentences_of(line.note.text, query, _READ_CHARACTERS)
-        if line.about and len(line.note.text) > _SHORT_TURN:
+        if line.about and len(line.note.text) > _SHORT_TURN and len(self.sentences.each) > 1:
             wanted = {w: 0.6 * each for w, each in wanted_words(line.about[:300]).items()} | wanted
         worths = self.worths = (
             self.sentences.worths(wanted) if len(self.sentences.each) > 1 else [1.0]
@@ -62,6 +65,13 @@ class Draft:
         ]
         for rank, (share, place) in enumerate(sorted(shares, reverse=True)):
             yield _NEXT_SENTENCE * share * _DECAY**rank, -place
+
+    def further(self, value: float) -> list[tuple[float, int]]:
+        """Return the further sentences that a line of this value earns, each with its gain."""
+        if value * _NEXT_SENTENCE < _LEAST_GAIN:
+            return []
+        gains = ((share * value, place) for share, place in self.others())
+        return list(takewhile(lambda gain: gain[0] >= _LEAST_GAIN, gains))
 
     def text(self, chosen: set[int]) -> str:
         return block.escape(self.cut or self.sentences.joined(chosen))

@@ -48,9 +48,10 @@ def with_earlier_turns(query: str, newest_first: Iterable[Turn]) -> str | None:
     earlier: list[str] = []
     for turn in islice(newest_first, TURNS_BACK):
         text = strip_blocks(turn.text).strip() if turn.role == "user" else ""
+        text = ends(text, _EARLIER_CHARACTERS)
         # "It leaks too" leans on the turns before it, but names a subject too.
         if text != query and subject_words(text):
-            earlier.insert(0, ends(text, _EARLIER_CHARACTERS))
+            earlier.insert(0, text)
             if not is_vague(text):
                 break
     own = [query] if subject_words(query) else []

@@ -12,8 +12,6 @@ from integrations_common.prompt.lines import Key, Line, key_of
 from integrations_common.prompt.notes import Note
 from integrations_common.prompt.sentences import spans_of
 
-_LEAST_GAIN = 0.002
-"""Room that is left stays empty, rather than take a further sentence that is worth less."""
 _UPDATED = 0.5
 """What is left of a line's value if its update can stand without it, and so is shown first."""
 _NEARLY_FULL, _MOST_MISFITS = 150, 3
@@ -52,9 +50,7 @@ class Page:
             if place is not None:
                 self._extend(line, place)
             elif (not line.after or not self._covered.isdisjoint(line.after)) and self._open(line):
-                for share, place in self._drafts[line].others():
-                    if (gain := share * line.value) < _LEAST_GAIN:
-                        break
+                for gain, place in self._drafts[line].further(line.value):
                     heapq.heappush(queue, (-gain, next(order), line, place))
         return self._laid_out()
 

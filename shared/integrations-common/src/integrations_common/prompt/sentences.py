@@ -32,8 +32,7 @@ _TAKES_BACK = re.compile(
 _HANDS_OVER = re.compile(
     r"\b(?:(?:this|these|that|it) (?:\w+ ){0,2}from|sent|wrote|writes|says|texted|forward\w*|fwd"
     r"|past(?:e|ed|ing)|quot\w+|translat\w+|re-?write|proofread|summari[sz]e|repl(?:y|ies)|respond"
-    r"|answer|following|below|above|pretend|role-?play|act as)\b",
-    re.IGNORECASE,
+    r"|answer|following|below|above|pretend|role-?play|act as)\b"
 )
 _OWN = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|i|me)\b")
 _NUMBER = re.compile(r"\d")
@@ -130,7 +129,7 @@ class Sentences:
         sentence = self.each[place]
         if len(sentence) > _LONGEST_FRAME:
             return False
-        return bool(_HANDS_OVER.search(sentence)) or (place == 0 and ": " in sentence[:100])
+        return bool(_HANDS_OVER.search(sentence.lower())) or (place == 0 and ": " in sentence[:100])
 
     def joined(self, places: Collection[int]) -> str:
         """Return these sentences in order, with "…" wherever something is left out."""

@@ -1,4 +1,4 @@
-"""Whether a query asks about the past. Ranking and the block both go by this one rule."""
+"""Whether a query asks about the past. Ranking and the block both use this rule."""
 
 import re
 

@@ -11,7 +11,7 @@ from memwell.recall.index.arrays import Slots, dots, grown
 _BATCH = 2048
 """Rows unpacked at once: few enough to stay in the processor's cache."""
 _PRIOR_SCALE = 4 * 800
-"""As if four entries had no direction, so that a tiny store's mean does not swallow its entries."""
+"""The mean counts four extra zero vectors, or subtracting it would cancel a lone entry's vector."""
 
 
 class Embeddings:

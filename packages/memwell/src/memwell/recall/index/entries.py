@@ -151,7 +151,7 @@ class Entries:
         if any(stored):
             self.embeddings.put(slots[list(map(bool, stored))], list(filter(None, stored)))
 
-        # An entry never changes its conversation, so only one that was absent needs links.
+        # An entry never changes its conversation, so only a new entry needs its neighbours set.
         self.conversation[slots] = [
             slot if row[1] is None else self._conversations.setdefault(row[1], slot)
             for slot, row in zip(places, rows, strict=True)

@@ -1,6 +1,7 @@
 """Which entries hold each term."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Found(NamedTuple):
 
 
 class Postings:
-    """Sorted runs, oldest first, each far larger than the next, so an append sorts little."""
+    """Postings in sorted arrays, each far larger than the next, so that an append sorts few."""
 
     def __init__(self) -> None:
         self._runs: list[Array] = []
@@ -80,12 +81,11 @@ class Postings:
 
     def find(self, wanted: Sequence[int], visible: Array) -> Found:
         edges = _edges(wanted)
-        pieces: list[Array] = [np.empty(0, np.uint64)]
-        counts = []
-        for spans in zip(*(run.searchsorted(edges).tolist() for run in self._runs), strict=True):
-            pieces += [run[a:b] for run, (a, b) in zip(self._runs, spans, strict=True)]
-            counts.append(sum(b - a for a, b in spans))
-        postings = np.concatenate(pieces)
+        by_run = [[run[a:b] for a, b in run.searchsorted(edges).tolist()] for run in self._runs]
+        pieces = list(chain.from_iterable(zip(*by_run, strict=True)))
+        sizes = np.fromiter(map(len, pieces), np.intp, len(pieces))
+        counts = sizes.reshape(-1, max(len(by_run), 1)).sum(axis=1)
+        postings = np.concatenate([np.empty(0, np.uint64), *pieces])
         term, slot = np.arange(len(counts)).repeat(counts), _slots(postings)
         if not (seen := visible[slot]).all():
             term, slot, postings = term[seen], slot[seen], postings[seen]

@@ -13,7 +13,7 @@ from memwell.text.words import analyse
 
 _RAREST_TERMS = 5
 _MOST_HOLDERS = 30
-_NAME = re.compile(r"[\w,] [\"“*']{0,2}(?=([A-Z]\w+|\d{4}s))")
+_NAME = re.compile(r" (?<=[\w,] )[\"“*']{0,2}([A-Z]\w+|\d{4}s)")
 
 
 class Overlap:
@@ -31,7 +31,7 @@ class Overlap:
         cells = []
         for text, own in zip(texts, said, strict=True):
             total = sum(map(rarity.__getitem__, own))
-            names = analyse(" ".join(_NAME.findall(text))).terms
+            names = analyse(" ".join(found)).terms if (found := _NAME.findall(text)) else []
             kept = sorted(sorted(own & shared), key=rarity.__getitem__)[-_RAREST_TERMS:]
             for term in kept:
                 column = columns.setdefault(term, len(columns))

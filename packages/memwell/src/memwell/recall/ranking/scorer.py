@@ -18,9 +18,12 @@ FILE = Path(__file__).with_name("weights.json")
 _LITERAL_LEAD = 1
 _SMALL = math.log(16)
 _EASING = 2
-"""The best of many entries are seldom unrelated, so the cut eases as a memory outgrows `_SMALL`."""
+"""How fast the threshold for keeping a hit falls once a memory has over 16 entries (`_SMALL`).
+
+The best matches among many entries are seldom unrelated to the query.
+"""
 _GOOD_ODDS, _LEAST_ODDS = 1, math.log(0.025)
-"""Behind a hit with good log odds, those below the least do not ride along."""
+"""If the best hit's log odds are over the first value, hits under the second are dropped."""
 _SAME_SUBJECT = 0.3
 """A cosine this high keeps an entry that is far behind the best: it may be the later news."""
 _PARAPHRASE = 0.7
@@ -85,7 +88,7 @@ class Scorer:
     gate: Net
     """Positive when anything in the memory bears on the query."""
     keep: Net
-    """Positive for a candidate that does."""
+    """Positive for a candidate that bears on the query."""
     calibration: Net
     """The log odds that a candidate is what was asked for. It rises with `order`."""
 
@@ -103,7 +106,7 @@ class Scorer:
         related = signals["connected"] & (self.keep(signals, len(odds)) > cut)
         if odds.max() > _GOOD_ODDS:
             related &= (odds > _LEAST_ODDS + cut) | (signals.get("cosine", 0) > _SAME_SUBJECT)
-        if related.any():  # the cut never passes over the best for a lesser one
+        if related.any():  # if any candidate is kept, so is the best one
             related |= signals["connected"] & (signals["behind"] == 0)
         kept: Array = signals["exact"] | related
         return kept

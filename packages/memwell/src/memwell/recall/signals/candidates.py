@@ -19,7 +19,7 @@ FEWEST = 100
 
 _DAYS_AFTER = 90
 _BULK = 0.1 * np.log1p(np.arange(31, dtype=np.float32))
-"""By an entry's length: a longer one is likelier to say something."""
+"""A bonus, indexed by an entry's length: a longer entry is likelier to say something."""
 _QUESTIONS = TRAITS.index("questions")
 
 
@@ -133,7 +133,7 @@ def _timing(entries: Entries, view: Visibility, query: ParsedQuery) -> Floats | 
     oldest, newest = int(seen.min()), int(seen.max())
     by_day = np.zeros((2, newest - oldest + 1), np.float32)
     for first, last in query.periods(oldest, newest):
-        # The longer the period, the less it says.
+        # A long period narrows the search less than a single day does.
         weight = 1 if last - first < 3 else 0.7 if last - first < 40 else 0.2
         near = np.arange(max(first, oldest), min(last + _DAYS_AFTER, newest) + 1)
         late = np.maximum(near - last, 0)

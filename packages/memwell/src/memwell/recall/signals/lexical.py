@@ -31,7 +31,7 @@ class Lexical:
             holders = np.bincount(found.term, weight[found.slot], terms).round(6)
             count = round(weight.sum())
         self.count = count
-        # Smoothed as if the store were larger: in a tiny one, a match is not thereby common.
+        # Count ten more entries, or in a tiny store every matched term would seem common.
         idf = np.log((count + 10) / (holders + 0.5))
         held = idf * (holders > 0)
         self.held = held.sum() / max(idf.sum(), 1e-6)
