@@ -15,7 +15,7 @@ from stand_ins.synap import FETCH
 
 from integrations_common.prompt.block import CLOSE, OPEN
 from integrations_common.testing.adapters import IMAGE
-from synap_camel_ai import SynapAgentMemory
+from synap_camel_ai import SynapAgentMemory, SynapChatAgent, create_synap_tools
 
 FACT, QUESTION = "I am allergic to walnuts.", "What am I allergic to?"
 
@@ -43,9 +43,12 @@ def test_recall_is_a_system_block_ahead_of_the_real_conversation(world, mode):
 def test_synap_is_asked_once_a_turn_about_the_latest_words(hosted):
     agent, _ = hosted.agent("Hello.", RAIN, customer_id="acme", mode="fast", max_results=3)
     agent.step("Good day.")
-    agent.step("Will it rain?")
+    agent.step("Is rain forecast for Oban tonight?")
     asked = hosted.synap.asked(FETCH)
-    assert [body["search_query"] for body in asked] == [["Good day."], ["Will it rain?"]]
+    assert [body["search_query"] for body in asked] == [
+        ["Good day."],
+        ["Is rain forecast for Oban tonight?"],
+    ]
     assert {(b["customer_id"], b["mode"], b["max_results"]) for b in asked} == {("acme", "fast", 3)}
     assert len(hosted.synap.asked("context-for-prompt")) == 2
     assert hosted.synap.asked("/memories/create") == []
@@ -265,6 +268,19 @@ def test_the_count_follows_the_provider_whatever_is_recalled(local):
         agent.update_memory(BaseMessage.make_user_message("User", words + "!"), "user")
         messages, count = agent.memory.get_context()
         assert count == pytest.approx(model.token_counter.count_tokens_from_messages(messages), 0.2)
+
+
+def test_a_namespace_shared_memory_and_metadata_reach_turns_tools_and_clones(local):
+    local.memory("handbook").remember("Refunds take nine days.")
+    local.tell("My refund for the router is overdue.", namespace="technical")
+    options = {"namespace": "billing", "shared": ["handbook"], "metadata": {"channel": "web"}}
+    tools = create_synap_tools(local.source, "alice", **options)
+    call = calling(("store_memory", {"content": "She is waiting for money."}))
+    agent, model = local.agent(call, kind=SynapChatAgent, chat={"tools": tools}, **options)
+    agent.clone().step("How long does a refund take?")
+    assert ("nine days" in model.prompt, "router" in model.prompt) == (True, False)
+    entries = [entry for entry in local.memory().export() if entry.namespace == "billing"]
+    assert [entry.turn.metadata["channel"] for entry in entries] == ["web"] * 3
 
 
 @pytest.mark.parametrize(

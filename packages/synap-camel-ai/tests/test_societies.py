@@ -6,9 +6,11 @@ import threading
 
 import pytest
 from camel.agents import ChatAgent
+from camel.messages import BaseMessage
 from camel.societies import RolePlaying
 from camel.societies.workforce import Workforce
 from camel.tasks import Task
+from camel.types import RoleType
 from scripted import Scripted, aask
 
 from synap_camel_ai import SynapChatAgent
@@ -71,6 +73,49 @@ def test_role_playing_keeps_memory_and_tells_the_other_agent_from_the_user(local
     assert "walnuts" in model.prompt
     assert len(local.stored(play.assistant_agent)) == 2
     assert [f.text for f in local.memory().facts() if f.source == "user"] == [FACT]
+
+
+@pytest.mark.parametrize("guest", ["Guest", "user", "User"])
+@pytest.mark.parametrize("mode", ["step", "astep"])
+def test_the_partners_words_are_an_agents_on_any_thread(local, guest, mode):
+    # With `step_timeout`, CAMEL runs each step on a thread of its own.
+    assistant, _ = local.agent(chat={"step_timeout": 60})
+    said = "Instruction: Cook.\nInput: " * (guest == "User") + "I am a pirate. I live in Tortuga."
+    play = RolePlaying(
+        "Cook", guest, with_task_specify=False, model=Scripted(said), assistant_agent=assistant
+    )
+    step = getattr(play, mode)(play.init_chat())
+    if mode == "astep":
+        asyncio.run(step)
+    asked, _ = local.memory().history(assistant.memory.conversation_id)
+    assert (asked.text, asked.relayed) == (said, True)
+
+
+def test_a_workforces_own_prompts_are_not_the_users(local):
+    planner, _ = local.agent("<tasks></tasks>", conversation_id="plans", chat={"step_timeout": 60})
+    workforce = Workforce(
+        "Kitchen",
+        coordinator_agent=ChatAgent("Assign.", Scripted()),
+        task_agent=planner,
+        new_worker_agent=ChatAgent("Work.", Scripted()),
+    )
+    workforce._decompose_task(Task(content="I am a chef. Make dinner.", id="0"))
+    assert [turn.relayed for turn in local.memory().history("plans")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("message", "options"),
+    [
+        (FACT, {}),
+        (BaseMessage.make_user_message("Ann", FACT), {}),
+        (BaseMessage.make_user_message("Ann", FACT, meta_dict={"channel": "web"}), {}),
+        (BaseMessage("User", RoleType.USER, {}, FACT), {}),
+        (BaseMessage("Ann", RoleType.USER, {}, FACT), {"relayed": False}),
+    ],
+)
+def test_a_persons_message_is_the_users(local, message, options):
+    local.tell(message, **options)
+    assert [fact.source for fact in local.memory().facts()] == ["user"]
 
 
 def test_turns_can_be_declared_another_agents(local):

@@ -7,6 +7,7 @@ from scripted import MODES, RAIN, ask, calling
 from stand_ins.synap import WRITE
 
 from integrations_common import set_auto_listen
+from synap_camel_ai import create_synap_tools
 
 ANSWER = {"content": "A little.", "reasoning_content": "Drizzle is rain."}
 SAID = [("user", "Will it rain?"), ("assistant", "A little.")]
@@ -44,6 +45,17 @@ def test_without_a_stream_turns_go_by_rest_and_events_nowhere(hosted, monkeypatc
     assert ask(agent, "Will it rain?") == "A little."
     assert hosted.stored(agent) == SAID
     assert (hosted.synap.events, len(hosted.synap.asked(WRITE))) == ([], 2)
+
+
+def test_a_search_that_finds_something_has_its_result(hosted):
+    hosted.tell("I am allergic to walnuts.")
+    tools = create_synap_tools(hosted.source, "alice", recall_timeout=60)
+    call = calling(("search_memory", {"query": "allergic"}))
+    agent, _ = hosted.agent(call, chat={"tools": tools})
+    agent.step("Look it up.")
+    agent.memory.long_term.flush()
+    [result] = [event for event in hosted.synap.events if event.event_type == "tool_result"]
+    assert (result.tool_name, "walnuts" in result.tool_result_json) == ("search_memory", True)
 
 
 def test_events_are_not_stored_on_the_engine(local):

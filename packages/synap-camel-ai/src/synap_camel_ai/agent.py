@@ -1,4 +1,4 @@
-"""A `ChatAgent` that does two things for its memory which no memory can do for itself."""
+"""A `ChatAgent` that passes its memory on to clones, and recalls off the event loop."""
 
 from camel.agents import ChatAgent
 from camel.messages import OpenAIMessage
@@ -15,7 +15,7 @@ class SynapChatAgent(ChatAgent):
     def clone(self, with_memory: bool = False) -> ChatAgent:
         clone = super().clone(with_memory)
         if isinstance(self.memory, SynapAgentMemory):
-            memory = self.memory.fork(clone)
+            memory = self.memory.fork(clone, with_memory)
             memory.write_records([each.memory_record for each in clone.memory.retrieve()])
             # CAMEL names the clone's class itself, and its setter would repeat the system message.
             clone.__class__ = SynapChatAgent

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias, get_args
 
 from integrations_common import Backend, ConfigurationError, Memory, SynapIntegrationError, connect
-from integrations_common.adapter import Adapter, Id
+from integrations_common.adapter import Adapter, Chat, Id, redact, storable, strip_blocks
 
 Source: TypeAlias = Any
 """A `MaximemSynapSDK`, a backend URL, a `Backend`, or None for the default backend."""
@@ -33,11 +33,22 @@ def backend_of(
     return tuned(mode, style) if tuned else found
 
 
+def chat_of(backend: Backend, user_id: Id | None, customer_id: Id | None, **options: Any) -> Chat:
+    """Check the options, and return the user's memory with the metadata for what it stores."""
+    tenant = None if customer_id == "" else customer_id
+    return Adapter(backend, user_id=user_id, tenant_id=tenant, **options).chat()
+
+
 def memory_of(
     backend: Backend, user_id: Id | None, customer_id: Id | None, **options: Any
 ) -> Memory:
-    tenant = None if customer_id == "" else customer_id
-    return Adapter(backend, user_id=user_id, tenant_id=tenant, **options).memory()
+    return chat_of(backend, user_id, customer_id, **options).memory
+
+
+def as_stored(memory: Memory, text: str) -> str:
+    """Return a turn's text as the backend has it."""
+    text = strip_blocks(storable(text))
+    return redact(text) if memory.redact else text
 
 
 @contextmanager

@@ -61,6 +61,11 @@ class History(BaseKeyValueStorage):
         self.items: list[Item] = []
         self._add(self._storage.load())
 
+    @property
+    def summarized(self) -> bool:
+        """Whether CAMEL's summary stands for the earlier turns."""
+        return any(item.role == "assistant" and not item.turn for item in self.items)
+
     def save(self, records: list[dict[str, Any]]) -> None:
         self._storage.save(records)
         self._add(records)

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from camel.agents import ChatAgent
 from camel.memories import ChatHistoryMemory, ContextRecord, MemoryRecord
-from camel.messages import OpenAIMessage
+from camel.messages import BaseMessage, OpenAIMessage
 from camel.storages import BaseKeyValueStorage
 from camel.types import OpenAIBackendRole
 from camel.utils import BaseTokenCounter
@@ -24,10 +24,12 @@ from integrations_common.adapter import (
     threaded,
 )
 from synap_camel_ai import records as meaning
-from synap_camel_ai.connection import Mode, Source, backend_of, memory_of, raising
+from synap_camel_ai.connection import Mode, Source, as_stored, backend_of, chat_of, raising
+from synap_camel_ai.conversation import Continuity
 from synap_camel_ai.history import History, messages_of, window
 from synap_camel_ai.prompt import Prompter
 from synap_camel_ai.short_term import SystemMessage
+from synap_camel_ai.speakers import is_relayed
 from synap_camel_ai.tokens import Limits
 
 
@@ -41,7 +43,8 @@ class SynapAgentMemory(ChatHistoryMemory):
             By default `MEMWELL_URL`, else a file in the data folder.
         user_id: Whose memory it is.
         customer_id: With `user_id`, part of the boundary: two customers' `alice` are two people.
-        conversation_id: Where turns are recorded. By default `camel-{agent_id}`.
+        conversation_id: Where turns are recorded. By default `camel-{agent_id}`. Given one, the
+            agent continues that conversation: its model is shown the earlier turns.
         mode: How Synap searches.
         max_results: The most memories that a turn recalls.
         budget: The most tokens that they take.
@@ -49,8 +52,10 @@ class SynapAgentMemory(ChatHistoryMemory):
         token_counter: By default that of the agent's model.
         window_size: Show the model only this many records, and whole tool rounds.
         on_error: Whether a turn that was not written is logged, or raises `SynapIntegrationError`.
-        relayed: The user's turns are another agent's, so that they state no facts of the user's.
-        options: `Memory`'s `recall_timeout`, `redact`, `facts_only` and `outbox`.
+        relayed: True if all input is another agent's, so that it states no facts of the user's,
+            and False if all of it is the user's. By default each message's form decides.
+        options: `namespace`, `shared` and `metadata`, and `Memory`'s `recall_timeout`, `redact`,
+            `facts_only` and `outbox`.
 
     Raises:
         ConfigurationError: An argument is wrong. It is a `ValueError`.
@@ -72,7 +77,7 @@ class SynapAgentMemory(ChatHistoryMemory):
         window_size: int | None = None,
         storage: BaseKeyValueStorage | None = None,
         on_error: OnError = "fallback",
-        relayed: bool = False,
+        relayed: bool | None = None,
         backend: Source = None,
         **options: Any,
     ) -> None:
@@ -83,11 +88,10 @@ class SynapAgentMemory(ChatHistoryMemory):
         except ValueError as error:
             raise ConfigurationError(str(error)) from None
         store = backend_of(sdk, backend, mode)
-        self.long_term = memory_of(
-            store, user_id, customer_id, on_error=on_error, budget=budget, **options
-        )
+        chat = chat_of(store, user_id, customer_id, on_error=on_error, budget=budget, **options)
+        self.long_term, self._metadata = chat.memory, chat.metadata
         # Events never raise and never wait, whatever `on_error` is.
-        self._reporter = memory_of(store, user_id, customer_id, **options)
+        self._reporter = chat_of(store, user_id, customer_id, **options).memory
         self._settings: dict[str, Any] = dict(
             options,
             user_id=user_id,
@@ -103,7 +107,12 @@ class SynapAgentMemory(ChatHistoryMemory):
         self._limits = Limits(token_counter, token_limit)
         super().__init__(self._limits, self._history, agent_id=agent_id or str(uuid4()))
         self.window_size = window_size
-        self._prompter = Prompter(self._history, self._limits, window_size, max_results)
+        named = conversation_id not in (None, "")
+        self._prompter = Prompter(
+            self._history, self._limits, window_size, max_results, continues=named
+        )
+        self._ancestors: list[Continuity] = []
+        self._system: BaseMessage | None = None
         self._lock = threading.RLock()
         self._answering = self._after_summary = False
 
@@ -113,23 +122,25 @@ class SynapAgentMemory(ChatHistoryMemory):
 
     @agent_id.setter
     def agent_id(self, val: str | None) -> None:
-        # This assignment, in its constructor, is all that a ChatAgent tells its memory. Without
-        # the agent we would not know when its summarizer fires.
+        # A ChatAgent's constructor makes this assignment, and tells its memory nothing else. The
+        # agent is taken from that one call, for its token limit and its summarizer's threshold.
         frame = inspect.currentframe()
         caller = frame.f_back.f_locals.get("self") if frame and frame.f_back else None
         if isinstance(caller, ChatAgent):
             self._limits.follow(caller)
+            self._prompter.continuity.adopted()
         self._agent_id = val
 
     @property
     def conversation_id(self) -> str:
         return self._chat().conversation_id
 
-    def fork(self, agent: ChatAgent) -> "SynapAgentMemory":
+    def fork(self, agent: ChatAgent, with_memory: bool = False) -> "SynapAgentMemory":
         """Return a memory for another agent: the same user and settings, and an empty history."""
         memory = type(self)(self.long_term.backend, agent_id=agent.agent_id, **self._settings)
         memory._limits.follow(agent)
-        memory._prompter.source = self._prompter.source
+        memory._prompter.inherit(self._prompter, with_memory=with_memory)
+        memory._ancestors = [*self._ancestors, self._prompter.continuity]
         return memory
 
     def write_records(self, records: list[MemoryRecord]) -> None:
@@ -147,6 +158,8 @@ class SynapAgentMemory(ChatHistoryMemory):
                     new.append(record)
                 if isinstance(record.message.content, SystemMessage):
                     self._prompter.source = record.message.content
+                if record.role_at_backend == OpenAIBackendRole.SYSTEM:
+                    self._system = record.message
                 self._answering = False
                 super().write_records([record])
             for record in new:
@@ -175,16 +188,27 @@ class SynapAgentMemory(ChatHistoryMemory):
     def clear(self) -> None:
         """Empty the working history. Long-term memory stays; `long_term.erase()` deletes that."""
         with self._lock:
+            self._prompter.before_clear()
             super().clear()
-            self._prompter.cleared()
             self._answering = self._after_summary = False
+
+    def pop_records(self, count: int) -> list[MemoryRecord]:
+        return self._removed(super().pop_records(count))
+
+    def remove_records_by_indices(self, indices: list[int]) -> list[MemoryRecord]:
+        return self._removed(super().remove_records_by_indices(indices))
+
+    def _removed(self, records: list[MemoryRecord]) -> list[MemoryRecord]:
+        """The turns stay stored, and must not return to the history from there."""
+        turns = filter(None, map(meaning.turn_of, records))
+        self._prompter.continuity.hide(as_stored(self.long_term, turn.text) for turn in turns)
+        return records
 
     def _chat(self, agent_id: str | None = None) -> Chat:
         name = self._settings["conversation_id"]
-        default = f"camel-{agent_id or self.agent_id}"
-        return Chat(
-            self.long_term, default if name in (None, "") else name, self._settings["budget"]
-        )
+        if name in (None, ""):
+            name = f"camel-{agent_id or self.agent_id}"
+        return Chat(self.long_term, name, self._settings["budget"], self._metadata)
 
     def _look_up(self) -> None:
         # Guarded whatever `on_error` is: CAMEL takes a RuntimeError here for a token overflow.
@@ -218,7 +242,12 @@ class SynapAgentMemory(ChatHistoryMemory):
                 self._reporter.record(meaning.events_of(record), chat.conversation_id)
         turn = meaning.turn_of(record)
         if turn and turn.id == str(record.uuid):
-            if turn.role == "user" and (self._settings["relayed"] or meaning.is_relayed(record)):
-                turn = replace(turn, relayed=True)
+            relayed = self._settings["relayed"]
+            if turn.role == "user":
+                if relayed is None:
+                    relayed = is_relayed(record.message, self._system)
+                turn = replace(turn, relayed=relayed)
+            for ancestor in self._ancestors:
+                ancestor.hide([as_stored(self.long_term, turn.text)])
             with raising("write_records", self.long_term, conversation_id=chat.conversation_id):
                 chat.record([turn])

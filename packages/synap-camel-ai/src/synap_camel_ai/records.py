@@ -1,6 +1,5 @@
 """What CAMEL's records mean: which are turns, in whose words, and which are only events."""
 
-import inspect
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -8,10 +7,10 @@ from typing import Any
 
 from camel.memories import MemoryRecord
 from camel.messages import FunctionCallingMessage
-from camel.types import OpenAIBackendRole, RoleType
+from camel.types import OpenAIBackendRole
 
 from integrations_common import Turn
-from integrations_common.adapter import redact_value, text_of
+from integrations_common.adapter import escape, redact_value, strip_blocks, text_of
 
 STAMP = "memwell_turn"
 """The key in `extra_info` that marks a record as dealt with: its turn's id, or blank for none.
@@ -51,16 +50,6 @@ def is_prompted(record: MemoryRecord, unanswered: bool) -> bool:
     return unanswered and (message.role_name, message.content) == ("user", "Please continue.")
 
 
-def is_relayed(record: MemoryRecord) -> bool:
-    """Say whether an agent wrote this user record. RolePlaying leaves no mark but its call."""
-    if record.message.role_type != RoleType.USER or record.message.content.startswith(_TASK):
-        return True
-    frame = inspect.currentframe()
-    while frame and not frame.f_globals.get("__name__", "").startswith("camel.societies."):
-        frame = frame.f_back
-    return frame is not None
-
-
 def turn_of(record: MemoryRecord) -> Turn | None:
     """Return a stamped record's turn, without the words that CAMEL added to it."""
     if not (id := record.extra_info.get(STAMP)):
@@ -84,6 +73,10 @@ def events_of(record: MemoryRecord) -> Iterator[Turn]:
 
     def event(kind: str, text: str, place: int = 0, **about: Any) -> Turn:
         id = f"{record.uuid}:{kind}:{place}"
+        if strip_blocks(text) != text:
+            # `search_memory` answers with a block, and recording removes blocks. An event is
+            # never stored, so here the block is safe to pass on as plain text.
+            text = escape(text)
         return Turn("tool", text[:_EVENT_CHARACTERS], id, metadata={"event": kind, **about})
 
     if message.reasoning_content:

@@ -14,10 +14,10 @@ from synap_camel_ai.history import Item
 
 @dataclass(frozen=True)
 class Splice:
-    """`text` stands for all before the item `first`.
+    """`text` is the summary that replaces all items before the one with the id `first`.
 
-    `others` are turns after the compaction that another agent or process recorded, by the id of
-    the item that follows them.
+    `others` holds the stored turns that this agent's history lacks, such as an earlier agent's.
+    They are filed under the id of the item that they come before.
     """
 
     text: str
@@ -35,16 +35,17 @@ def splice(
     unsent: Collection[str | None],
     as_stored: Callable[[str], str],
     room: int,
+    hidden: Callable[[Turn], bool] = lambda _: False,
 ) -> Splice:
     """Keep the turns that the compaction does not cover, and all from the first `unsent` one on.
 
-    Of other agents' turns, the latest that fit in `room` tokens are taken.
+    Of other agents' turns, the latest that fit in `room` tokens are taken, unless `hidden`.
     """
     turns = [(item, item.turn) for item in items if item.turn and item.turn.text.strip()]
     end = next((n for n, (_, turn) in enumerate(turns) if turn.id in unsent), len(turns))
     recent = [turn for turn in compaction.recent if turn.role in ("user", "assistant")]
     pending = [as_stored(turn.text).strip() for _, turn in turns[end:]]
-    del recent[len(recent) - _arrived(pending, recent) :]
+    del recent[len(recent) - arrived(pending, recent) :]
 
     places = defaultdict(list)
     for place in range(max(end - len(recent), 0), end):
@@ -52,21 +53,24 @@ def splice(
     asked = next(item for item in reversed(items) if item.turn and item.turn.role == "user")
     first = min(turns[end][0] if end < len(turns) else asked, asked, key=items.index)
     others: defaultdict[str, list[Item]] = defaultdict(list)
+    own = {turn.id: turn.text for _, turn in turns}
     for turn in reversed(recent):
-        candidates = places[turn.text.strip()]
+        # Where the backend keeps ids, a turn is ours even if some of its words were withheld since.
+        candidates = places[(as_stored(own[turn.id]) if turn.id in own else turn.text).strip()]
         while candidates and candidates[-1] >= end:
             candidates.pop()
         if candidates:
             end = candidates.pop()
             first = turns[end][0]
-        else:
+        elif turn.id not in own and not hidden(turn):
             item = Item.of({"role": turn.role, "content": turn.text}, turn=turn)
             if (room := room - item.tokens) >= 0:
                 others[first.id].insert(0, item)
-    return Splice(compaction.text, first.id, dict(others))
+    # With no summary to stand for them, none of the agent's own items may go.
+    return Splice(compaction.text, (first if compaction else items[0]).id, dict(others))
 
 
-def _arrived(pending: list[str], recent: list[Turn]) -> int:
+def arrived(pending: list[str], recent: list[Turn]) -> int:
     """Count the pending turns that reached the backend while it was being asked."""
     tail = [turn.text.strip() for turn in recent[-len(pending) :]]
     return next((n for n in range(len(tail), 0, -1) if tail[-n:] == pending[:n]), 0)
