@@ -79,8 +79,9 @@ class TdamStandIn(Loopback):
         pair = [{"role": r, "content": body[f"{r}_content"]} for r in ("user", "assistant")]
         # A new session's cursor is the present, so unstamped messages lose the race with it.
         cursor = self._cursors.get(key, now)
+        stored = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         kept = [
-            {"timestamp": now, **message, "content": text, "session": key}
+            {"timestamp": now, **message, "content": text, "session": key, "stored": stored}
             for message in body.get("messages", pair)
             if message["role"] in ("user", "assistant")
             and message.get("timestamp", now) > cursor
@@ -114,9 +115,8 @@ class TdamStandIn(Loopback):
 
     def _search_conversations(self, body):
         limit = body.get("limit", 5)
-        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         items = [
-            f"---\n**[{m['role']}]** Session: {m['session']} [{now}] (score: {score:.3f})"
+            f"---\n**[{m['role']}]** Session: {m['session']} [{m['stored']}] (score: {score:.3f})"
             f"\n\n{m['content']}"
             for score, m in _ranked(body, self.messages, lambda m: m["content"])[: 3 * limit]
             if body.get("session_key") in (None, m["session"])

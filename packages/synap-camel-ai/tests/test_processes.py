@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from scripted import calling
 from stand_ins.openai import OpenAIStandIn
 
 TESTS = Path(__file__).parent
@@ -35,9 +36,9 @@ def run(code, *arguments):
 
 def test_a_second_process_remembers_for_that_user_only():
     run(AGENTS, "I am allergic to walnuts.", "alice")
-    prompts = json.loads(run(AGENTS, "Which foods must I avoid, being allergic?", "alice", "bob"))
+    prompts = json.loads(run(AGENTS, "What am I allergic to?", "alice", "bob"))
     assert "walnuts" in prompts["alice"]
-    assert prompts["bob"] == "Be brief.\nWhich foods must I avoid, being allergic?"
+    assert prompts["bob"] == "Be brief.\nWhat am I allergic to?"
 
 
 def test_turns_of_a_process_that_ended_in_an_outage_arrive_once(synap, hosted, monkeypatch):
@@ -50,10 +51,21 @@ def test_turns_of_a_process_that_ended_in_an_outage_arrive_once(synap, hosted, m
     assert synap.said() == [("user", "I am allergic to walnuts."), ("assistant", "Noted.")]
 
 
-def test_the_readmes_examples_run_as_written(synap, monkeypatch):
-    def answer(messages):
-        return "Walnuts." if "walnuts" in str(messages[:-1]) else "Noted."
+class Cook(OpenAIStandIn):
+    """It searches memory when told to look something up, and knows only what it is shown."""
 
+    def chat(self, body):
+        *earlier, last = body["messages"]
+        status, reply = super().chat(body)
+        message = reply["choices"][0]["message"]
+        if last["content"].startswith("Look up"):
+            message.update(calling(("search_memory", {"query": "allergic to walnuts"})))
+        elif "walnuts" in str(last if last["role"] == "tool" else earlier):
+            message["content"] = "Walnuts."
+        return status, reply
+
+
+def test_the_readmes_examples_run_as_written(synap, monkeypatch):
     # OpenAI's token counter would download its vocabulary.
     offline = (
         "import scripted, camel.models\n"
@@ -61,11 +73,14 @@ def test_the_readmes_examples_run_as_written(synap, monkeypatch):
     )
     page = (TESTS.parent / "README.md").read_text()
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    with OpenAIStandIn(answer) as openai:
+    with Cook(lambda _: "Noted.") as openai:
         monkeypatch.setenv("OPENAI_API_KEY", "none")
         monkeypatch.setenv("OPENAI_API_BASE_URL", openai.url)
         printed = run("\n".join([offline, *examples]))
-    assert printed.split()[-3:] == ["Walnuts.", "Noted.", "Walnuts."]
+    answers = [line for line in printed.splitlines() if " - " not in line]  # the rest is the log
+    assert answers == ["Walnuts.", "Walnuts.", "Noted.", "Walnuts."], printed
+    [shorter] = [r for r in openai.requests if r["messages"][-1]["content"] == "Make it shorter."]
+    assert {"role": "user", "content": "Give me a recipe for soup."} in shorter["messages"]
     assert synap.said("role", "user_id", "customer_id") == 2 * [
         ("user", "alice", "acme"),
         ("assistant", "alice", "acme"),

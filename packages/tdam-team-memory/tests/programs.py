@@ -1,5 +1,6 @@
 """Running the example and the JavaScript tests, each in a process of its own."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,6 +10,9 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1]
+REAL_FRAMEWORK = os.environ.get("OPEN_MULTI_AGENT")
+"""The folder of a built `@open-multi-agent/core`, to test against in place of the stand-in."""
+FRAMEWORK = Path(REAL_FRAMEWORK or PACKAGE / "tests/js/framework").resolve()
 
 
 def tdam_url(base_url, key=""):
@@ -41,5 +45,7 @@ def node_test(name, url="", token=""):
     need_node()
     module = output_of(sys.executable, "-m", "tdam_team_memory").strip()
     command = ("node", "--test", "--test-reporter=tap", PACKAGE / f"tests/js/{name}.test.mjs")
-    report = output_of(*command, MODULE=module, TDAM_GATEWAY_URL=url, TDAI_GATEWAY_API_KEY=token)
+    main = FRAMEWORK / json.loads((FRAMEWORK / "package.json").read_text())["main"]
+    settings = {"TDAM_GATEWAY_URL": url, "TDAI_GATEWAY_API_KEY": token}
+    report = output_of(*command, MODULE=module, FRAMEWORK=main.as_uri(), **settings)
     assert "# pass 0" not in report

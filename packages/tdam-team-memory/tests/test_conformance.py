@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from integrations_common.testing.adapters import AdapterConformance, Driver, Outcome
-from tdam_team_memory import FINDINGS, TeamMemory
+from tdam_team_memory import TeamMemory
 
 _NO_FRAMEWORK = "the caller runs the agents, and hands over only tasks and results"
 
@@ -36,7 +36,7 @@ class Team(Driver):
         self.run(step)
 
     def facts(self, user):
-        return [finding.text for finding in self.memory(user).history(FINDINGS)]
+        return [finding.text for finding in self.memory(user).facts(include_superseded=True)]
 
 
 class TestConformance(AdapterConformance):

@@ -1,6 +1,7 @@
 import asyncio
 import re
 import sys
+import time
 from dataclasses import dataclass
 from datetime import date
 
@@ -8,7 +9,7 @@ import pytest
 from programs import PACKAGE, output_of, tdam_url
 from stand_ins.tdam import KEY
 
-from integrations_common import ConfigurationError, DeadlineExceeded, InvalidInput
+from integrations_common import BackendUnavailable, ConfigurationError, InvalidInput, Memory
 from integrations_common.contract import limits
 from tdam_team_memory import FINDINGS, TeamMemory
 
@@ -54,13 +55,53 @@ def test_every_result_is_one_whole_fact_of_its_agent(team):
     assert facts == [(result, "agent", "analyst") for result in results]
 
 
-def test_the_same_result_adds_nothing_in_any_run(team):
+def test_the_same_result_adds_no_fact_in_any_run(team):
     for _ in range(2):
         with team.run() as run:
             run.report("analyst", f"{run.recall('billing service')}\n{CHOICE}", key="a")
             run.report("analyst", CHOICE, key="b")
             run.report("reviewer", CHOICE)
-    assert kept(team) == [("analyst", CHOICE), ("reviewer", CHOICE)]
+    assert kept(team) == [("analyst", CHOICE), ("reviewer", CHOICE)] * 2
+    facts = team.memory().facts(include_superseded=True)
+    assert [(fact.speaker, fact.text) for fact in facts] == kept(team)[:2]
+    assert team.run().recall("billing service").count("(analyst): We chose") <= 1
+
+
+@pytest.mark.parametrize("where", ["engine", "gateway", "tdam"])
+def test_returning_to_a_decision_makes_it_hold_again(sqlite_url, request, where):
+    url = sqlite_url
+    if where == "gateway":
+        server = request.getfixturevalue("server")
+        url = tdam_url(server.url, server.token)
+    elif where == "tdam":
+        url = tdam_url(request.getfixturevalue("stand_in").base_url, KEY)
+    team = TeamMemory(url, user_id="billing-team", recall_timeout=60, end_timeout=60)
+    for name in ("Postgres", "MySQL", "Postgres", "Postgres"):
+        with team.run() as run:
+            run.report("analyst", f"We use {name} for the billing service.")
+    block = team.run().recall("Which database does the billing service use?")
+    assert re.findall("Postgres|MySQL", block)[-1] == "Postgres"
+    if where == "tdam":
+        assert len(request.getfixturevalue("stand_in").facts) == 3
+    elif where == "engine":
+        assert sum("Postgres" in fact.text for fact in team.memory().facts()) == 1
+
+
+def test_a_namespace_shared_memory_and_metadata_come_from_the_runs_context(sqlite_url):
+    team = TeamMemory(
+        sqlite_url,
+        user_id="billing-team",
+        namespace=lambda context: context.get("project"),
+        shared=["handbook"],
+        metadata=lambda context: {"ticket": context.get("ticket")},
+        recall_timeout=60,
+    )
+    Memory("handbook", sqlite_url).remember("The billing service is backed up nightly.")
+    with team.run({"project": "ledger", "ticket": 7}) as run:
+        run.report("analyst", CHOICE)
+    blocks = [team.run({"project": name}).recall("billing service") for name in ("ledger", "shop")]
+    assert [("Postgres" in each, "nightly" in each) for each in blocks] == [(1, 1), (0, 1)]
+    assert [fact.text for fact in team.memory({}).facts(where={"ticket": 7})] == [CHOICE]
 
 
 def test_what_is_kept_of_each_kind_of_result(team):
@@ -113,15 +154,26 @@ def test_a_result_past_the_limit_costs_only_itself(team, logged_faults, monkeypa
 def test_findings_outlast_an_outage(stand_in, logged_faults):
     url = tdam_url(stand_in.base_url, KEY)
     stand_in.faults["/capture"] = (503, {"error": "Down"})
-    run = TeamMemory(url, user_id="billing-team", end_timeout=0.2).run()
+    run = TeamMemory(url, user_id="billing-team", end_timeout=3600).run()
     run.report("analyst", CHOICE)
     assert run.end() is False
-    assert any(isinstance(fault, DeadlineExceeded) for fault in logged_faults)
+    assert any(isinstance(fault, BackendUnavailable) for fault in logged_faults)
     stand_in.faults.clear()
     with TeamMemory(url, user_id="billing-team", end_timeout=60).run() as later:
         later.report("analyst", CHOICE)
     assert later.end() is True
     assert stand_in.facts == [CHOICE]
+
+
+@pytest.mark.expects_faults
+def test_the_end_does_not_wait_for_a_backend_that_answers_nothing(stand_in):
+    stand_in.faults = dict.fromkeys(("/capture", "/search/conversations"), "hang")
+    url = tdam_url(stand_in.base_url, KEY)
+    run = TeamMemory(url, user_id="billing-team", recall_timeout=0.1, end_timeout=3600).run()
+    run.report("analyst", CHOICE)
+    start = time.monotonic()
+    assert run.end() is False
+    assert time.monotonic() - start < 8  # a request that hangs takes longer than this to fail
 
 
 @pytest.mark.expects_faults

@@ -88,10 +88,21 @@ def test_an_agents_first_person_words_replace_none_of_the_users(server, call):
     }
 
 
-def test_a_report_sent_again_is_stored_once_and_still_counts(server, call):
-    for value in (FINDING, "The cache holds 40 keys.", FINDING):
+def test_a_report_sent_again_adds_no_fact_and_still_counts(server, call):
+    for value in (FINDING, "The cache holds 40 keys.", FINDING, FINDING):
         assert report(call, "researcher", value)["l0_recorded"] == 2
-    assert texts(server.inside().history("s1")).count(FINDING) == 1
+    call("/session/end", session_key="s1")
+    facts = server.inside().facts(include_superseded=True)
+    assert texts(facts) == [FINDING, "The cache holds 40 keys."]
+
+
+def test_a_team_that_returns_to_a_decision_is_recalled_as_holding_it(server, call):
+    for name in ("Postgres", "MySQL", "Postgres"):
+        report(call, "analyst", f"We use {name} for the billing service.")
+    call("/session/end", session_key="s1")
+    assert "We use Postgres for the billing service." in texts(server.inside().facts())
+    context = call("/recall", query="Which database does billing use?", session_key="s")["context"]
+    assert re.findall("Postgres|MySQL", context)[-1] == "Postgres"
 
 
 def test_a_report_with_a_secret_is_still_one_finding(server, call):

@@ -1,5 +1,7 @@
 """A team's memory, and one run of the team."""
 
+import secrets
+import time
 from typing import Any, Self, Unpack
 
 from pydantic_core import to_json
@@ -10,16 +12,16 @@ from integrations_common.adapter import (
     Chat,
     Options,
     check_id,
+    deliver,
     queued,
-    seed,
     strip_blocks,
     threaded,
 )
 
 FINDINGS = "findings"
-"""The one conversation that holds every run's findings, so that a repeat is known in any run."""
+"""The conversation that holds every run's findings."""
 
-# Else the engine would keep as facts only the sentences that read like facts about someone.
+# Makes the whole text one fact. Otherwise only sentences that read like facts would be kept.
 _WHOLE = {"finding": True}
 _FIX = 'Pass user_id=... to TeamMemory, or call team.run({"user_id": ...}).'
 
@@ -29,7 +31,8 @@ class TeamMemory:
 
     Args:
         backend: A URL or a `Backend`. By default `MEMWELL_URL`, else a file in the data folder.
-        end_timeout: The seconds that a run's end waits for its findings to be recallable.
+        end_timeout: The seconds that a run's end waits for its findings to be recallable, if
+            the backend is up.
         options: `user_id` names the team, or whoever it works for. The rest are any adapter's.
 
     Raises:
@@ -71,6 +74,7 @@ class Run:
         self._chat = chat
         self._end_timeout = end_timeout
         self._captured: list[tuple[str, Turn]] = []
+        self._latest: dict[str, Turn] = {}
         self._lost = False
 
     def report(self, agent: str, result: object, *, key: str = "result", task: str = "") -> None:
@@ -106,11 +110,16 @@ class Run:
         return f"{block}\n\n{task}" if block else task
 
     def end(self) -> bool:
-        """Wait until the run's findings are recallable, and say whether all of them are."""
+        """Wait until the run's findings are recallable, and say whether all of them are.
+
+        In an outage it returns False without waiting, and the findings are delivered later.
+        """
         if not (ours := {finding.id for _, finding in self._captured}):
             return not self._lost
         with self._chat.guard("Waiting for the run's findings"):
-            self._chat.memory.flush(self._end_timeout)
+            deadline = time.monotonic() + self._end_timeout
+            deliver(self._chat.memory, self._end_timeout)
+            self._chat.memory.flush(max(deadline - time.monotonic(), 0))
             refused = queued(self._chat.memory, FINDINGS)
             return not self._lost and ours.isdisjoint(turn.id for turn in refused)
         return False
@@ -133,11 +142,18 @@ class Run:
         await self.aend()
 
     def _capture(self, agent: str, result: str, task: str) -> None:
-        if result:
-            text = f"Task: {task}\nResult: {result}" if task else result
-            finding = Turn("user", text, seed(agent, text), agent, metadata=_WHOLE, relayed=True)
-            self._captured.append((result, finding))
-            self._chat.memory.record([finding], FINDINGS)
+        if not result:
+            return
+        text = f"Task: {task}\nResult: {result}" if task else result
+        # Only a direct repeat is dropped. Words that come again later may be a change of mind, so
+        # they get a new id, and the backend merges them into the fact that they restate.
+        if (latest := self._latest.get(agent)) and latest.text == text:
+            return
+        metadata = {**(self._chat.metadata or {}), **_WHOLE}
+        finding = Turn("user", text, secrets.token_hex(16), agent, metadata=metadata, relayed=True)
+        self._captured.append((result, finding))
+        self._chat.memory.record([finding], FINDINGS)
+        self._latest[agent] = finding
 
 
 def _text(result: object) -> str:

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict'
-import { spawnSync } from 'node:child_process'
+import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
-import { readdirSync, readFileSync } from 'node:fs'
+import fs, { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
+import { syncBuiltinESMExports } from 'node:module'
 import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
 import { test } from 'node:test'
@@ -11,13 +12,14 @@ import { folder, MODULE, TeamMemory } from './setup.mjs'
 const TOKEN = `memwell_${'a'.repeat(12)}${'S'.repeat(40)}`
 const BY = { agent: 'analyst' }
 
-/** A store on a server whose `fault` is a status and a body, or 'hang'. */
+/** A store on a server whose `fault` is a status and a body, or 'hang'. Captures wait for `gate`. */
 async function open(t, options) {
-  const server = { findings: [], bodies: [], fault: null }
+  const server = { findings: [], bodies: [], fault: null, gate: null }
   const http = createServer(async (request, response) => {
-    const body = await json(request).catch(() => null)
+    const body = request.method === 'GET' ? {} : await json(request).catch(() => null)
     server.bodies.push(body)
     if (!body || server.fault === 'hang') return
+    if (request.url === '/capture') await server.gate
     const [status, reply] = server.fault ?? [200, { l0_recorded: 1, context: '', flushed: true }]
     if (!server.fault && request.url === '/capture') {
       server.findings.push(body.user_content.replace(/^I'm "(.*)" from .*\n\n/, '$1: '))
@@ -30,7 +32,7 @@ async function open(t, options) {
   const errors = []
   const settings = { url: `http://127.0.0.1:${http.address().port}`, token: TOKEN, outbox: folder(t) }
   const onError = (error) => errors.push(error.message)
-  const memory = new TeamMemory({ ...settings, onError, ...options })
+  const memory = new TeamMemory({ ...settings, onError, recallTimeoutMs: 60_000, endTimeoutMs: 60_000, ...options })
   return { memory, server, errors, settings, http }
 }
 
@@ -95,24 +97,24 @@ test('the final answer is captured, from one agent too, unless the run failed', 
 })
 
 test('a server that hangs holds up nothing for long', async (t) => {
-  const { memory, server, errors } = await open(t, { recallTimeoutMs: 50, endTimeoutMs: 50 })
+  const { memory, server, errors } = await open(t, { recallTimeoutMs: 50, endTimeoutMs: 3_600_000 })
   server.fault = 'hang'
   await memory.set('k', 'v', BY)
   const context = { prompt: 'Plan.' }
   assert.equal(await memory.beforeRun(context), context)
   assert.equal(await memory.end(), false)
-  assert.match(errors.join('\n'), /without memory.*\n1 finding\(s\) wait in/)
+  assert.match(errors.join('\n'), /without memory.*1 finding\(s\) wait in/s)
 })
 
 test('findings outlast an outage, in order, and the log holds no token', async (t) => {
-  const { memory, server, errors, http } = await open(t, { endTimeoutMs: 600 })
+  const { memory, server, errors, http } = await open(t, { endTimeoutMs: 3_600_000 })
   server.fault = [401, { error: `Bad ${TOKEN}` }]
-  for (const value of ['one', 'two', 'one']) await memory.set('k', value, BY)
+  for (const value of ['one', 'two', 'one', 'one']) await memory.set('k', value, BY)
   assert.equal(await memory.end(), false)
   server.fault = null
-  while (server.findings.length < 2) await once(http, 'captured')
+  while (server.findings.length < 3) await once(http, 'captured')
   await memory.end()
-  assert.deepEqual(server.findings, ['analyst: one', 'analyst: two'])
+  assert.deepEqual(server.findings, ['analyst: one', 'analyst: two', 'analyst: one'])
   assert.match(errors[0], /HTTP 401/)
   assert.doesNotMatch(errors.join(), /SSS/)
 })
@@ -127,6 +129,53 @@ test("a dead process's findings are sent by the next, and only for its user", as
   assert.deepEqual(server.findings, [])
   await new TeamMemory({ ...settings, token: TOKEN.replace('S', 'T') }).end()
   assert.deepEqual(server.findings, ['analyst: Left behind.'])
+})
+
+test('processes that share an outbox send each finding once, in order', async (t) => {
+  const { memory, server, settings } = await open(t)
+  const values = ['one', 'two', 'three']
+  server.fault = [503, {}]
+  for (const value of values) await memory.set('k', value, BY)
+  assert.equal(await memory.end(), false)
+  server.fault = null
+  const script = `const { TeamMemory } = await import(${JSON.stringify(MODULE)})
+    const memory = new TeamMemory({ ...${JSON.stringify(settings)}, recallTimeoutMs: 60_000 })
+    console.log('started')
+    process.exitCode = (await memory.end()) ? 0 : 1`
+  const children = [1, 2, 3].map(() => spawn(process.execPath, ['--input-type=module', '-e', script]))
+  const exits = Promise.all(children.map((child) => once(child, 'exit')))
+  server.gate = Promise.all(children.map((child) => once(child.stdout, 'data')))
+  assert.deepEqual((await exits).map(([code]) => code), [0, 0, 0])
+  assert.deepEqual(server.findings, values.map((value) => `analyst: ${value}`))
+})
+
+test('a finding and its name are synced to the disk before set returns', async (t) => {
+  const { memory } = await open(t)
+  const synced = []
+  const spy = t.mock.method(fs, 'fsyncSync', (descriptor) => synced.push(fs.fstatSync(descriptor).isFile()))
+  syncBuiltinESMExports()
+  await memory.set('k', 'v', BY)
+  spy.mock.restore()
+  syncBuiltinESMExports()
+  assert.deepEqual(synced, [true, false, false]) // the file, its new folder, and that folder's parent
+  await memory.end()
+})
+
+test('a damaged file is set aside, and a folder that cannot be used loses nothing', async (t) => {
+  const { memory, server, settings } = await open(t)
+  await memory.set('k', 'one', BY)
+  await memory.end()
+  const [account] = readdirSync(settings.outbox)
+  writeFileSync(join(settings.outbox, account, 'torn.json'), '{"agent":')
+  await memory.set('k', 'two', BY)
+  assert.equal(await memory.end(), false)
+  const errors = []
+  const outbox = join(settings.outbox, account, 'torn.json.refused')
+  const blocked = new TeamMemory({ ...settings, outbox, onError: (error) => errors.push(error) })
+  await blocked.set('k', 'three', BY)
+  assert.equal(await blocked.end(), true)
+  assert.deepEqual(server.findings, ['analyst: one', 'analyst: two', 'analyst: three'])
+  assert.equal(errors.length, 1)
 })
 
 test('a dropped finding is reported and set aside', async (t) => {
@@ -156,5 +205,7 @@ test('a wrong setting is named, and a URL is never repeated', () => {
     assert.throws(() => new TeamMemory({ url }), /^TypeError: url is http\(s\)(?!.*secret)/)
   }
   assert.throws(() => new TeamMemory({ apiKey: 'k' }), /Unknown option "apiKey"/)
+  assert.throws(() => new TeamMemory({ token: 'tdam', namespace: 'a' }), /need a memwell server/)
+  assert.throws(() => new TeamMemory({ shared: 'handbook' }), /shared is an array/)
   assert.throws(() => new TeamMemory({ endTimeoutMs: 0 }), /endTimeoutMs/)
 })

@@ -53,15 +53,22 @@ class HitReader:
         return dict(islice(self.read(dict(best_first)).items(), self.query.limit))
 
     def read(self, scores: dict[int, float], *, distinct: bool = True) -> dict[int, Hit]:
-        """Return the hits by number, in the order given. If `distinct`, one for each fact."""
+        """Return the hits by number, in the order given.
+
+        If `distinct`, a fact that was stated several times gives one hit: its latest statement, at
+        its best rank. An earlier one would make a decision that was returned to look outdated.
+        """
         if unread := [n for n in scores if n not in self._read]:
             self._read_entries(unread, scores)
-        hits, ids = {}, set()
+        chosen: dict[object, tuple[int, float]] = {}
         for n, score in scores.items():
-            if (hit := self._read.get(n)) and not (distinct and hit.id in ids):
-                hits[n] = hit if hit.score == score else replace(hit, score=score)
-                ids.add(hit.id)
-        return hits
+            if hit := self._read.get(n):
+                other, best = chosen.setdefault(hit.id if distinct else n, (n, score))
+                at = self._read[other].at
+                if other != n and hit.at and at and (hit.at, n) > (at, other):
+                    chosen[hit.id] = n, best
+        hits = ((n, self._read[n], score) for n, score in chosen.values())
+        return {n: hit if hit.score == s else replace(hit, score=s) for n, hit, s in hits}
 
     def facts_in(self, n: int) -> list[str]:
         """Return the words of the facts that hold in an entry which was read."""

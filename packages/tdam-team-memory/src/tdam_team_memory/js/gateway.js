@@ -14,14 +14,15 @@ const LEADS_MS = [1000, 120_000, 86_400_000]
 // An invisible joiner hides from TDAM's cleaning what it would delete.
 const AT_RISK = /^(?=\[|\*\*\[|System:)|(?<=`)(?=``)/gm
 const JOINER = '\u2060'
-const MESSAGE = /\n\n---\n\*\*\[\w+\]\*\* Session: .*\n\n/
+const MESSAGE = /\n\n---\n\*\*\[\w+\]\*\* Session: (.*)\n\n/
+const STORED_AT = /\[(\d{4}-\d\d-\d\dT[\d:.]+Z)\]/
 const FACT = /\n\n- \*\*\[\w+\]\*\*.*\n {2}/
 const REPORT = /^I'm "(.+?)" from the .+? team\. Reporting my completed work:\n\n/
 
 /** The server said no, and would say no again. */
 export class Refused extends Error {}
 
-export function digest(...parts) {
+function digest(...parts) {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32)
 }
 
@@ -29,8 +30,10 @@ export class Gateway {
   #url
   #token
   #isMemwell
+  #scope
 
-  constructor(url, token) {
+  /** `scope` holds the `namespace` and the `shared` memories that a recall reads. */
+  constructor(url, token, scope) {
     const parsed = URL.canParse(url) ? new URL(url) : null
     // No message repeats the URL, which may hold the token.
     if (!/^https?:$/.test(parsed?.protocol) || parsed.href !== parsed.origin + parsed.pathname) {
@@ -43,24 +46,31 @@ export class Gateway {
     }
     const [, owner] = MEMWELL_TOKEN.exec(this.#token) ?? []
     this.#isMemwell = Boolean(owner)
-    /** The server and the user. It is not the secret, so it outlasts a change of token. */
+    this.#scope = scope
+    /** Names the server and the user. It leaves out the secret, so it outlasts a change of token. */
     this.account = digest(this.#url, owner)
   }
 
-  async capture({ agent, text, at }) {
+  /** Whether the server is memwell's. TDAM has no namespaces, shared memories or metadata. */
+  get isMemwell() {
+    return this.#isMemwell
+  }
+
+  async capture({ id, agent, text, at, namespace, metadata }, stop) {
+    const signal = () => AbortSignal.any([stop, AbortSignal.timeout(CAPTURE_MS)])
     // TDAM learns only from the user's slot. A memwell server knows this wording for a finding.
     const report = `I'm "${agent}" from the agent team. Reporting my completed work:\n\n`
     if (this.#isMemwell) {
-      if (await this.#send(SESSION, report + text, at)) return
+      const message = { id, content: report + text, timestamp: at }
+      if (await this.#send({ session_key: SESSION, namespace, metadata }, message, signal())) return
     } else {
-      // TDAM distils only a session's first capture at once, and cannot tell a repeat.
-      const session = `${SESSION}-${digest(agent, text)}`
-      const sought = { query: ends(`${agent} ${text}`), limit: 20 }
-      const { results } = await this.#post('/search/conversations', sought)
-      if (results.includes(`Session: ${session}-`)) return
+      // TDAM distils only a session's first capture at once, so each finding gets its own session.
+      const session = `${SESSION}-${digest(agent, text)}-`
+      if (await this.#isLatest(session, report, `${agent} ${text}`, signal())) return
       const content = report + text.replace(AT_RISK, JOINER)
       for (const lead of LEADS_MS) {
-        if (await this.#send(`${session}-${lead}`, content, Date.now() + lead)) return
+        const message = { content, timestamp: Date.now() + lead }
+        if (await this.#send({ session_key: `${session}${at}-${lead}` }, message, signal())) return
       }
     }
     throw new Refused(`${this.#url} answered HTTP 200 but dropped the finding.`)
@@ -69,24 +79,33 @@ export class Gateway {
   async recall(text, signal) {
     if (!text) return ''
     const query = ends(text)
-    const recalled = this.#post('/recall', { query, session_key: SESSION }, signal)
+    const recalled = this.#post('/recall', { query, session_key: SESSION, ...this.#scope }, signal)
     if (this.#isMemwell) return (await recalled).context
-    const search = async (what, header) => {
-      const { total, results } = await this.#post(`/search/${what}`, { query }, signal)
-      return total ? results.replaceAll(JOINER, '').split(header).slice(1) : []
-    }
-    // TDAM's context lacks the facts that it found, and facts lag behind the messages.
-    const [{ context }, facts, messages] = await Promise.all([
+    // TDAM's context lacks the facts that it found, and its facts lag behind its messages.
+    const [{ context }, facts, found] = await Promise.all([
       recalled,
-      search('memories', FACT),
-      search('conversations', MESSAGE),
+      this.#search('memories', { query }, signal).then((results) => results.split(FACT).slice(1)),
+      this.#search('conversations', { query }, signal).then(messagesIn),
     ])
+    // Of a finding that was reported twice, only the later report is shown.
+    const messages = found.filter((a) => !found.some((b) => b.text === a.text && b.at > a.at))
     const [, persona = ''] = /^<user-persona>\n(.*?)^<\/user-persona>/ms.exec(context) ?? []
-    const distilled = facts.filter((fact) => !messages.some((said) => said.includes(fact.trim())))
+    const distilled = facts.filter((fact) => !messages.some(({ text }) => text.includes(fact.trim())))
     return wrap([
-      ...messages.map(credited),
+      ...messages.sort((a, b) => b.at.localeCompare(a.at)).map(credited),
       ...[...distilled, persona].filter(Boolean).map((written) => `agent (TDAM): ${written}`),
     ])
+  }
+
+  /** Say whether the server answers at all. */
+  async answers(signal) {
+    try {
+      const response = await fetch(`${this.#url}/health`, { redirect: 'error', signal })
+      await response.arrayBuffer()
+      return response.status < 500
+    } catch {
+      return false
+    }
   }
 
   // TDAM's messages are searchable at once, and its `/session/end` extracts nothing.
@@ -94,19 +113,29 @@ export class Gateway {
     if (this.#isMemwell) await this.#post('/session/end', { session_key: SESSION }, signal)
   }
 
-  async #send(session, content, timestamp) {
-    const { l0_recorded: count } = await this.#post('/capture', {
-      session_key: session,
-      // Both are required, but `messages` is stored in their place.
-      user_content: content,
-      assistant_content: '-',
-      messages: [{ role: 'user', content, timestamp }],
-    })
+  /** TDAM cannot tell a repeat. A finding is one if its agent has said nothing on the subject since. */
+  async #isLatest(session, report, words, signal) {
+    const found = await this.#search('conversations', { query: ends(words), limit: 20 }, signal)
+    const own = messagesIn(found).filter(({ text }) => text.startsWith(report))
+    const others = own.filter(({ header }) => !header.startsWith(session))
+    return own.some(({ header, at }) => header.startsWith(session) && others.every((other) => other.at < at))
+  }
+
+  async #search(what, body, signal) {
+    const { total, results } = await this.#post(`/search/${what}`, body, signal)
+    return total ? results.replaceAll(JOINER, '') : ''
+  }
+
+  async #send(fields, message, signal) {
+    // The two texts are required, but `messages` is stored in their place.
+    const texts = { user_content: message.content, assistant_content: '-' }
+    const body = { ...fields, ...texts, messages: [{ role: 'user', ...message }] }
+    const { l0_recorded: count } = await this.#post('/capture', body, signal)
     if (!Number.isInteger(count)) throw new Error(`${this.#url} did not say what it stored.`)
     return count > 0
   }
 
-  async #post(path, body, signal = AbortSignal.timeout(CAPTURE_MS)) {
+  async #post(path, body, signal) {
     const headers = { 'Content-Type': 'application/json' }
     if (this.#token) headers.Authorization = `Bearer ${this.#token}`
     const request = { method: 'POST', headers, body: JSON.stringify(body), redirect: 'error', signal }
@@ -123,8 +152,16 @@ export class Gateway {
   }
 }
 
-function credited(message) {
-  return REPORT.test(message) ? message.replace(REPORT, 'agent ($1): ') : `said: ${message}`
+function messagesIn(results) {
+  const [, ...parts] = results.split(MESSAGE)
+  return parts.flatMap((header, place) =>
+    place % 2 ? [] : { header, at: STORED_AT.exec(header)?.[1] ?? '', text: parts[place + 1].trim() },
+  )
+}
+
+function credited({ at, text }) {
+  const said = REPORT.test(text) ? text.replace(REPORT, 'agent ($1): ') : `said: ${text}`
+  return at ? `[${at.slice(0, 10)}] ${said}` : said
 }
 
 /** The ends of a long prompt hold its question. */

@@ -5,9 +5,15 @@ export interface Options {
   token?: string
   /** The folder where findings wait for the server. By default `~/.tdam-team-memory`. */
   outbox?: string
+  /** A part of the team's memory, such as a project. It needs a memwell server, as the next two do. */
+  namespace?: string
+  /** Other users whose memory is recalled too. The token must allow them. */
+  shared?: readonly string[]
+  /** Goes on every finding. */
+  metadata?: Readonly<Record<string, unknown>>
   /** After this long, a prompt goes on without memory. By default 1,200. */
   recallTimeoutMs?: number
-  /** How long `end` waits. By default 10,000. */
+  /** How long `end` waits for a server that is up. By default 10,000. */
   endTimeoutMs?: number
   /** Told of each failure that is not thrown. By default `console.warn`. */
   onError?: (error: Error) => void
@@ -24,7 +30,12 @@ export interface MemoryEntry {
 /** The parts of what `runTeam` and `runTasks` return that `end` reads. */
 export interface TeamResult {
   readonly success: boolean
-  readonly agentResults: ReadonlyMap<string, { readonly success: boolean; readonly output: string }>
+  readonly goal?: string
+  readonly planOnly?: boolean
+  readonly agentResults: ReadonlyMap<
+    string,
+    { readonly success: boolean; readonly output: string; readonly messages?: readonly unknown[] }
+  >
 }
 
 type Metadata = Record<string, unknown>

@@ -1,24 +1,45 @@
 // A MemoryStore for open-multi-agent. index.d.ts documents the public names.
 
 import { homedir } from 'node:os'
-import { join } from 'node:path'
+import { resolve } from 'node:path'
 import { stripBlocks } from './block.js'
 import { Gateway } from './gateway.js'
 import { Outbox } from './outbox.js'
-import { redact } from './redaction.js'
+import { redact, redactValue } from './redaction.js'
 
 // The framework keeps its own state in the same store.
 const RESERVED = /(?:^|\/)__oma_(?:checkpoint|approval)__\//
 const COORDINATOR = 'coordinator'
+const PROBE_AFTER_MS = 250
 
 /** Return text as it may be stored or sent. A server refuses half an emoji. */
 function cleaned(text) {
   return redact(stripBlocks(String(text ?? '').toWellFormed()))
 }
 
+/** The coordinator's `output` is its plan and then its answer. Its last message is the answer alone. */
+function lastMessage({ messages = [] }) {
+  const { role, content = [] } = messages.at(-1) ?? {}
+  return role === 'assistant' ? content.map((part) => (part.type === 'text' ? part.text : '')).join('') : ''
+}
+
+function checkScope({ namespace, shared, metadata }) {
+  const isId = (value) => typeof value === 'string' && value.trim() && value.length <= 512
+  if (namespace !== undefined && !isId(namespace)) throw new TypeError('namespace is a name of 1 to 512 characters.')
+  if (shared !== undefined && !(Array.isArray(shared) && shared.every(isId))) {
+    throw new TypeError('shared is an array of user ids.')
+  }
+  if (metadata !== undefined && !JSON.stringify(metadata)?.startsWith('{')) {
+    throw new TypeError('metadata is an object.')
+  }
+}
+
 export class TeamMemory {
   #entries = new Map()
+  /** The last finding of each agent that has reported in this run. */
+  #latest = new Map()
   #reporters = new Set()
+  #labels
   #gateway
   #outbox
   #recallTimeoutMs
@@ -28,7 +49,10 @@ export class TeamMemory {
   constructor({
     url = process.env.TDAM_GATEWAY_URL || 'http://127.0.0.1:8420',
     token = process.env.TDAI_GATEWAY_API_KEY ?? '',
-    outbox = join(homedir(), '.tdam-team-memory'),
+    outbox = resolve(homedir(), '.tdam-team-memory'),
+    namespace,
+    shared,
+    metadata,
     recallTimeoutMs = 1200,
     endTimeoutMs = 10_000,
     onError = (error) => console.warn(`tdam-team-memory: ${error.message}`),
@@ -50,8 +74,13 @@ export class TeamMemory {
         console.warn(fault) // a faulty handler must not end the run either
       }
     }
-    this.#gateway = new Gateway(url, token)
-    this.#outbox = new Outbox(join(outbox, this.#gateway.account), this.#gateway, this.#onError)
+    checkScope({ namespace, shared, metadata })
+    this.#gateway = new Gateway(url, token, { namespace, shared })
+    if (!this.#gateway.isMemwell && (namespace ?? shared ?? metadata)) {
+      throw new TypeError('namespace, shared and metadata need a memwell server and its token.')
+    }
+    this.#labels = { namespace, metadata: metadata && redactValue(JSON.parse(JSON.stringify(metadata))) }
+    this.#outbox = new Outbox(resolve(outbox, this.#gateway.account), this.#gateway, this.#onError)
   }
 
   async get(key) {
@@ -107,27 +136,47 @@ export class TeamMemory {
   capture(agent, text, task = '') {
     const [result, subject] = [text, task].map(cleaned)
     if (!result) return
-    this.#outbox.add({
-      agent: String(agent ?? '').replace(/\s+/g, ' ').trim().slice(0, 256) || 'unnamed',
-      text: subject ? `Task: ${subject}\nResult: ${result}` : result,
-    })
+    const name = String(agent ?? '').replace(/\s+/g, ' ').trim().slice(0, 256) || 'unnamed'
+    const finding = subject ? `Task: ${subject}\nResult: ${result}` : result
+    // Only a direct repeat is dropped. Words that come again after others may be a change of mind.
+    if (this.#latest.get(name) === finding) return
+    this.#latest.set(name, finding)
+    this.#outbox.add({ agent: name, text: finding, ...this.#labels })
   }
 
-  async end(result, goal) {
-    // The store never gets the coordinator's answer, nor that of an agent who was given the whole goal.
-    for (const [agent, { success, output }] of result?.agentResults ?? []) {
-      const final = agent === COORDINATOR ? result.success : !this.#reporters.has(agent)
-      if (success && final) this.capture(agent, output, goal)
-    }
+  async end(result, goal = result?.goal) {
+    if (result && !result.planOnly) this.#captureAnswer(result, goal)
     this.#reporters.clear()
-    const signal = AbortSignal.timeout(this.#endTimeoutMs)
+    this.#latest.clear()
+    const waiting = new AbortController()
+    const deadline = setTimeout(() => waiting.abort(), this.#endTimeoutMs)
+    // A server that is busy is worth waiting for, and one that answers nothing is not.
+    const probe = setTimeout(async () => {
+      const signal = AbortSignal.any([waiting.signal, AbortSignal.timeout(this.#recallTimeoutMs)])
+      if (!(await this.#gateway.answers(signal))) waiting.abort()
+    }, PROBE_AFTER_MS)
     try {
-      const taken = await this.#outbox.drain(signal)
-      await this.#gateway.flush(signal)
+      const taken = await this.#outbox.drain(waiting.signal)
+      await this.#gateway.flush(waiting.signal)
       return taken
     } catch (error) {
       this.#onError(error)
       return false
+    } finally {
+      for (const timer of [deadline, probe]) clearTimeout(timer)
+      waiting.abort()
+    }
+  }
+
+  // The store never gets the coordinator's answer, nor that of an agent who was given the whole goal.
+  #captureAnswer({ success, agentResults }, goal) {
+    for (const [agent, result] of agentResults ?? []) {
+      if (!result.success) continue
+      if (agent === COORDINATOR) {
+        if (success) this.capture(agent, lastMessage(result), goal)
+      } else if (!this.#reporters.has(agent)) {
+        this.capture(agent, result.output, goal)
+      }
     }
   }
 

@@ -1,48 +1,40 @@
-// Findings on their way to the server: a file for each, until the server has it.
+// Delivering findings to the server: in order, at least once, and without holding up an agent.
 
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { digest, Refused } from './gateway.js'
+import { Refused } from './gateway.js'
+import { Spool } from './spool.js'
 
+const POLL_MS = 50
 const FIRST_PAUSE_MS = 250
 const LONGEST_PAUSE_MS = 15_000
 
+let lastStamp = 0
+
 export class Outbox {
-  #waiting = new Map()
-  #folder
+  #spool
   #gateway
   #onError
   #leftovers
+  /** The names of the findings that were added since the last `drain`. */
+  #added = new Set()
+  #refused = false
   #round = null
+  #stop = new AbortController()
   #timer
   #pauseMs = 0
-  #refusals = 0
 
   constructor(folder, gateway, onError) {
-    this.#folder = folder
+    this.#spool = new Spool(folder, onError)
     this.#gateway = gateway
     this.#onError = onError
-    const names = this.#onDisk(() => readdirSync(folder)) ?? []
-    const left = names
-      .filter((name) => name.endsWith('.json'))
-      .map((name) => [name, this.#onDisk(() => JSON.parse(readFileSync(join(folder, name), 'utf8')))])
-      .filter(([, finding]) => finding)
-    this.#waiting = new Map(left.sort(([, a], [, b]) => a.at - b.at))
     this.#leftovers = this.#deliver()
   }
 
-  add({ agent, text }) {
-    const name = `${digest(agent, text)}.json`
-    if (this.#waiting.has(name)) return
-    const finding = { agent, text, at: Date.now() }
-    this.#waiting.set(name, finding)
-    this.#onDisk(() => {
-      const draft = join(this.#folder, `${name}.${process.pid}`)
-      mkdirSync(this.#folder, { recursive: true, mode: 0o700 })
-      writeFileSync(draft, JSON.stringify(finding), { mode: 0o600 })
-      renameSync(draft, join(this.#folder, name))
-    })
+  /** The id makes a second delivery harmless, and the rising time keeps findings in order. */
+  add(finding) {
+    lastStamp = Math.max(Date.now(), lastStamp + 1)
+    this.#added.add(this.#spool.add({ ...finding, id: randomUUID(), at: lastStamp }))
     if (!this.#pauseMs) this.#deliver()
   }
 
@@ -51,62 +43,74 @@ export class Outbox {
     await Promise.race([this.#leftovers, sleep(timeoutMs, null, { ref: false })])
   }
 
-  /** Wait until nothing is queued, and say whether nothing was refused since the last time. */
+  /**
+   * Wait until all that is queued now is delivered, and say whether the server took all of it.
+   * It throws as soon as a delivery fails, or once `signal` aborts.
+   */
   async drain(signal) {
-    const expired = new Promise((resolve) => signal.addEventListener('abort', resolve))
-    while (this.#waiting.size && !signal.aborted) {
-      await Promise.race([this.#deliver(), expired])
-      if (this.#waiting.size) await Promise.race([sleep(FIRST_PAUSE_MS), expired])
+    const awaited = new Set(this.#spool.names())
+    const left = () => this.#spool.names().filter((name) => awaited.has(name)).length
+    const aborted = new Promise((resolve) => signal.addEventListener('abort', resolve))
+    while (left() && !signal.aborted) {
+      await Promise.race([this.#deliver(), aborted])
+      if (this.#pauseMs) break
+      if (left()) await Promise.race([sleep(POLL_MS), aborted]) // another process is delivering
     }
-    if (this.#waiting.size) throw new Error(`${this.#waiting.size} finding(s) wait in ${this.#folder}.`)
-    const refusals = this.#refusals
-    this.#refusals = 0
-    return !refusals
+    if (left()) {
+      this.#stop.abort() // or a request that hangs would keep the process from ending
+      throw new Error(`${left()} finding(s) wait in ${this.#spool.folder}.`)
+    }
+    const refused = this.#refused || [...this.#added].some((name) => this.#spool.isSetAside(name))
+    this.#added.clear()
+    this.#refused = false
+    return !refused
   }
 
   #deliver() {
-    if (this.#waiting.size) this.#round ??= this.#carry()
+    if (!this.#round && this.#spool.names().length) {
+      this.#round = this.#carry().then((pauseMs) => {
+        this.#round = null
+        if (this.#spool.names().length) this.#timer = setTimeout(() => this.#deliver(), pauseMs).unref()
+      })
+    }
     return this.#round
   }
 
+  /** Send what waits, and return how long to pause before trying again. */
   async #carry() {
     clearTimeout(this.#timer)
+    const lease = this.#spool.lease()
+    if (!lease) {
+      this.#pauseMs = 0
+      return FIRST_PAUSE_MS
+    }
+    this.#stop = new AbortController()
     try {
-      // A Map's iterator also reaches what is added meanwhile.
-      for (const [name, finding] of this.#waiting) {
-        await this.#handOver(join(this.#folder, name), finding)
-        this.#waiting.delete(name)
-        this.#pauseMs = 0
+      for (let entries; (entries = this.#spool.entries()).length; ) {
+        for (const [name, finding] of entries) {
+          if (!lease.isHeld) return FIRST_PAUSE_MS
+          await this.#handOver(name, finding)
+          this.#pauseMs = 0
+        }
       }
     } catch (error) {
       if (!this.#pauseMs) this.#onError(new Error(`Findings stay queued. ${error.message}`))
       this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, FIRST_PAUSE_MS), LONGEST_PAUSE_MS)
-      this.#timer = setTimeout(() => this.#deliver(), this.#pauseMs).unref()
+    } finally {
+      lease.release()
     }
-    this.#round = null
+    return this.#pauseMs
   }
 
-  async #handOver(file, finding) {
+  async #handOver(name, finding) {
     try {
-      await this.#gateway.capture(finding)
-      this.#onDisk(() => rmSync(file))
+      if (typeof finding?.text !== 'string') throw new Refused('Its file is damaged.')
+      await this.#gateway.capture(finding, this.#stop.signal)
+      this.#spool.remove(name)
     } catch (error) {
       if (!(error instanceof Refused)) throw error
-      this.#refusals += 1
-      this.#onDisk(() => renameSync(file, `${file}.refused`))
-      this.#onError(new Error(`A finding was set aside as ${file}.refused. ${error.message}`))
-    }
-  }
-
-  // Without the disk, findings still wait in memory. A missing file was another process's to send.
-  #onDisk(action) {
-    try {
-      return action()
-    } catch (error) {
-      if (error.code !== 'ENOENT') {
-        this.#onError(new Error(`The outbox ${this.#folder} failed: ${error.code ?? error.name}.`))
-      }
-      return undefined
+      this.#refused = true
+      this.#onError(new Error(`A finding was set aside as ${this.#spool.setAside(name)}. ${error.message}`))
     }
   }
 }

@@ -91,3 +91,8 @@ function isCard(number) {
   const digits = [...number].reverse().map((digit, place) => digit * (1 + (place % 2)))
   return ISSUED.test(number) && digits.reduce((sum, each) => sum + (each > 9 ? each - 9 : each)) % 10 === 0
 }
+
+/** Redact every string in JSON data. */
+export function redactValue(value) {
+  return JSON.parse(JSON.stringify(value), (_, each) => (typeof each === 'string' ? redact(each) : each))
+}

@@ -27,7 +27,7 @@ from integrations_common.adapter.messages import (
     turn_of,
     unanswered,
 )
-from integrations_common.adapter.reads import attempt, queued, recollect
+from integrations_common.adapter.reads import attempt, deliver, queued, recollect
 from integrations_common.adapter.settings import Adapter, Options, Who
 from integrations_common.contract.defaults import CONTEXT_TOKENS
 from integrations_common.contract.ids import seed
@@ -69,6 +69,7 @@ __all__ = [
     "compose",
     "compose_parts",
     "count_tokens",
+    "deliver",
     "describe",
     "ends",
     "escape",

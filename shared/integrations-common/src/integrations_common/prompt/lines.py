@@ -80,12 +80,15 @@ class _Lines:
     def __init__(self, query: str, answers: set[str]) -> None:
         self._query = query
         self._answers = answers
+        self._added: set[tuple[str, str | None, str | None]] = set()
         self.by_id: dict[str, list[Line]] = {}
         self.by_key: dict[Key, Line] = {}
 
     def add(self, hit: Hit) -> list[Line]:
         """Return a hit's lines: its own words, and any facts that replaced some of them."""
-        if hit.id not in self.by_id:
+        # Two statements of one fact share its id, and the later one must date the line.
+        if (statement := (hit.id, hit.conversation_id, hit.turn_id)) not in self._added:
+            self._added.add(statement)
             successors = {note_of(old.now): old.now for old in hit.outdated if old.now}
             self.by_id[hit.id] = [
                 self._merged(Line(note, successors[note].conversation_id), "")

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from integrations_common import Memory
 from integrations_common.adapter.messages import text_of
 from integrations_common.backends.attribution import TEAM_REPORT
-from integrations_common.contract.ids import fingerprint, seed
-from integrations_common.contract.types import Batch, Entry, Mention, Turn
+from integrations_common.contract.ids import seed
+from integrations_common.contract.types import Batch, Turn
 from integrations_common.engine_support import validation
 from memwell.server import direct
 from memwell.server.gateway.shapes import Capture, Message
@@ -24,21 +24,15 @@ def store(memory: Memory, capture: Capture) -> int:
         Message(role="assistant", content=capture.assistant_content),
     ]
     given = [_turn(message) for message in messages if message.role in ("user", "assistant")]
-    # Cleaned here, because a finding is a span of the text as it is stored.
     cleaned = [validation.admit(turn, memory.redact) for turn in given]
     turns = [turn for turn in cleaned if turn.text.strip()]
     now = datetime.now(UTC)
-    if any(turn.relayed for turn in turns):
-        # Restoring a snapshot reports each result again, so the words make the id.
-        whole = seed(*map(fingerprint, turns))
-        memory.restore(
-            _entry(capture.session_key, turn, seed(whole, place), now)
-            for place, turn in enumerate(turns)
-        )
-    else:
-        if not capture.messages:  # one new exchange; undated, a repeat would pass for a replay
-            turns = [replace(turn, at=now) for turn in turns]
-        direct.receive(memory, Batch(capture.session_key, tuple(turns), now))
+    # The engine takes undated turns that repeat earlier ones for a replayed history. A single
+    # exchange or a report is new, though: a team may return to what it once decided.
+    if not capture.messages or any(turn.relayed for turn in turns):
+        turns = [replace(turn, at=turn.at or now) for turn in turns]
+    batch = Batch(capture.session_key, tuple(turns), now, namespace=memory.scope.namespace)
+    direct.receive(memory, batch)
     return len(turns)
 
 
@@ -50,12 +44,7 @@ def _turn(message: Message) -> Turn:
     if message.role != "user":
         return Turn("assistant", text, id, at=at)
     if report := _REPORT.match(text):
-        return Turn("user", text[report.end() :], id, report["agent"], at, relayed=True)
+        # A result seldom reads like a fact about someone, so all of it is marked as one finding.
+        finding = text[report.end() :]
+        return Turn("user", finding, id, report["agent"], at, {"finding": True}, relayed=True)
     return Turn("user", text, id, at=at)
-
-
-def _entry(session_key: str, turn: Turn, id: str, now: datetime) -> Entry:
-    """Make a report one fact of its agent's: a result seldom reads like a fact about someone."""
-    finding = (Mention("", 0, len(turn.text)),) if turn.relayed else None
-    dated = replace(turn, id=turn.id or id, at=turn.at or now)
-    return Entry("turn", session_key, dated, mentions=finding)

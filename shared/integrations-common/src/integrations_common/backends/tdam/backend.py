@@ -18,7 +18,9 @@ from integrations_common.contract.errors import (
     Refused,
 )
 from integrations_common.contract.ids import seed
+from integrations_common.contract.limits import QUERY_CHARACTERS
 from integrations_common.contract.types import Batch, Fact, Hit, Query, Recollection, Scope, Turn
+from integrations_common.prompt.excerpts import ends
 
 # TDAM silently drops a message that is not stamped later than its own clock, which may be ahead.
 _LEADS_SECONDS = (1, 120, 86_400)
@@ -56,7 +58,8 @@ class Tdam(Backend):
 
     def record(self, scope: Scope, batch: Batch) -> int:
         for turn in batch.turns:
-            self._capture(turn, batch.conversation_id)
+            if not self._is_repeat(turn):
+                self._capture(turn, batch.conversation_id)
         return len(batch.turns)
 
     def remember(self, scope: Scope, note: Turn) -> Fact:
@@ -110,6 +113,17 @@ class Tdam(Backend):
 
     def close(self) -> None:
         self._service.close()
+
+    def _is_repeat(self, turn: Turn) -> bool:
+        """Say whether a finding is what its agent last reported on the subject.
+
+        TDAM would distil it again, where a memwell server merges it into the fact that it restates.
+        """
+        if self._token or not (turn.relayed and (turn.metadata or {}).get("finding") is True):
+            return False
+        body = {"query": ends(f"{turn.speaker} {turn.text}", QUERY_CHARACTERS), "limit": 20}
+        listing = self._search("conversations", body, time.monotonic() + REQUEST_SECONDS)
+        return results.latest_report(listing, turn.speaker).split() == turn.text.split()
 
     def _capture(self, turn: Turn, conversation_id: str | None) -> None:
         for attempt, stamp in enumerate(self._stamps(turn)):

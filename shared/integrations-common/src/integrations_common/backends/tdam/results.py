@@ -51,6 +51,12 @@ def hits(messages: str, facts: str, query: Query) -> list[Hit]:
     ]
 
 
+def latest_report(messages: str, agent: str | None) -> str:
+    """Return the text of the agent's newest finding among a search's results, or `""`."""
+    own = [hit for hit in _turns(messages) if hit.source == "agent" and hit.speaker == agent]
+    return max(own, key=lambda hit: hit.at.timestamp() if hit.at else 0).text if own else ""
+
+
 def persona(context: str) -> tuple[Fact, ...]:
     """Keep the persona, and neither the guide to TDAM's tools nor the paths on its disk."""
     section = _PERSONA.search(context)

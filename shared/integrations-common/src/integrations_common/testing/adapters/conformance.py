@@ -157,7 +157,7 @@ class AdapterConformance:
     def test_what_the_model_sees_is_not_recalled(self, new: New) -> None:
         agent = new()
         # Not a standing fact: the persona is in every prompt, whatever the model sees.
-        assert self.say(agent, Step("How long do walnuts roast for?")).prompts[0].count(_WORD) == 1
+        assert self.say(agent, Step("The walnuts roast for an hour.")).prompts[0].count(_WORD) == 1
         assert self.say(agent, Step("How long should nuts roast?")).prompts[0].count(_WORD) == 1
 
     def test_recall_does_not_pile_up_or_outlive_an_erasure(self, new: New) -> None:

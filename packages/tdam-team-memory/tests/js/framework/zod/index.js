@@ -1,0 +1,3 @@
+// The stand-in framework checks no tool input, so a schema need only exist.
+
+export const z = { object: (shape) => shape }
