@@ -108,6 +108,24 @@ def test_erasing_a_small_user_changes_few_pages_of_a_large_file(sqlite_url, tmp_
     assert sum(before[at : at + 4096] != after[at : at + 4096] for at in pages) < 20
 
 
+def test_erasing_a_large_user_needs_little_free_disk(tmp_path, monkeypatch):
+    db, journal, sizes = Sqlite(tmp_path / "memory.db"), tmp_path / "memory.db-wal", []
+    monkeypatch.setattr("memwell.engine.writes.keywords", lambda _: b"keywords")
+    turns = tuple(Turn("tool", "Zquilbert " * 5000, str(n)) for n in range(400))
+    Writes(db, "model", with_llm=False).record(Scope("big"), Batch("c1", turns, datetime.now(UTC)))
+    db.close()
+    before, write = (tmp_path / "memory.db").stat().st_size, db.write
+
+    def watched():
+        sizes.append(journal.stat().st_size if journal.exists() else 0)
+        return write()
+
+    monkeypatch.setattr(db, "write", watched)
+    erase(db, Scope("big"))
+    assert max(sizes) + (tmp_path / "memory.db").stat().st_size - before < 2 * 2**20 < before / 9
+    assert b"zquilbert" not in bytes_in(tmp_path)
+
+
 def test_a_copy_made_by_another_program_can_be_erased_from_too(sqlite_url, tmp_path):
     say(open_memory(sqlite_url), "Zquilbert", *["so " * 300] * 30, role="tool", flush=False)
     (tmp_path / "copy").mkdir()
