@@ -9,7 +9,7 @@ import pytest
 from tools.matrix import CORE, PACKAGES, ROOT
 
 PAGES = [ROOT / "README.md", *(PACKAGES[name].folder / "README.md" for name in CORE)]
-PAGES += [ROOT / "docs" / f"{name}.md" for name in ("api", "concepts", "privacy")]
+PAGES += [ROOT / "docs" / f"{name}.md" for name in ("api", "concepts", "privacy", "scopes")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

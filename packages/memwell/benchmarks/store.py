@@ -1,6 +1,6 @@
 """The CPU time of filtered recalls, of listing users and of erasing one, in a large SQLite file.
 
-To build it quickly, the turns share the vectors of a few hundred, and no facts are looked for.
+To build it quickly, vectors are those of a few hundred turns plus noise, and no facts are looked for.
 """
 
 import tempfile
@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 import generated
+import numpy as np
 from folders import cache_option
 from generated import USER, url
 from measure import figure, machine, table, use_default_settings
@@ -30,6 +31,7 @@ from memwell.store import entries, users
 from memwell.store.sqlite import Sqlite
 
 _QUESTIONS, _VECTORS, _PAGES = 40, 300, 20
+_DIMENSIONS = 384
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -51,7 +53,7 @@ def _build(db: Sqlite, turns: int, others: int) -> datetime:
     model, writes = loader_for(None).require(), Writes(db, MiniLM.name, with_llm=False)
     samples = generated.turns(_VECTORS, "vectors")
     vectors = cycle([from_reading(Reading(model, turn.text), turn.role) for turn in samples])
-    times = []
+    chance, times = np.random.default_rng(0), []
     for number, (id, said) in enumerate(generated.conversations(turns, USER)):
         tags = {"product": "abcd"[number % 4], "tier": number % 3}
         tagged = tuple(replace(turn, metadata={**tags, "ticket": turn.id}) for turn in said)
@@ -62,11 +64,18 @@ def _build(db: Sqlite, turns: int, others: int) -> datetime:
         user = users.lock(tx, users.owner_of(Scope(USER)))
         assert user is not None
         for n in range(1, turns + 1):
-            entries.change(tx, user, n, todo=0, vectors=next(vectors))
+            entries.change(tx, user, n, todo=0, vectors=_with_noise(next(vectors), chance))
         for number in range(others):
             users.lock_or_create(tx, Scope(f"other{number}", "acme"), MiniLM.name, 1)
     db.close()
     return times[len(times) // 2]
+
+
+def _with_noise(stored: bytes, chance: np.random.Generator) -> bytes:
+    """Equal vectors would look like a flood of copies, which a recall takes time to thin out."""
+    values = np.frombuffer(stored[-_DIMENSIONS:], np.int8)
+    mixed = 0.8 * values + chance.normal(0, 0.6 * values.std(), _DIMENSIONS)
+    return stored[:-_DIMENSIONS] + bytes(mixed.clip(-127, 127).astype(np.int8))
 
 
 def _cpu(call: Callable[[Any], object], arguments: Iterable[Any]) -> list[float]:
