@@ -127,7 +127,11 @@ def _administration(path: Path, others: int) -> list[tuple[str, str, str]]:
         memory.flush()
     erasing, size = median(_cpu(Memory.erase, leavers)), path.stat().st_size / 2**20
     return [
-        (f"A late page of {others:,} users", f"{figure(last)} ms", f"the first: {figure(first)} ms"),
+        (
+            f"A late page of {others:,} users",
+            f"{figure(last)} ms",
+            f"the first: {figure(first)} ms",
+        ),
         (f"Erasing a one-turn user from {size:.0f} MB", f"{figure(erasing)} ms", ""),
     ]
 

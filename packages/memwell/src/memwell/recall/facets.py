@@ -40,6 +40,7 @@ class Facets:
         if view.namespace is None and view.filter is None:
             return None
 
+        @functools.cache
         def unread(column: str, known: int) -> list[Any]:
             if known == len(numbers):
                 return []
@@ -58,15 +59,16 @@ class Facets:
             shown &= self._at >= to_micros(since)
         if until:
             shown &= self._at <= to_micros(until)
+        parse = functools.cache(json.loads)  # for this call, so that all keys share the work
         for key, tests in view.filter.where.items():
             column = self._metadata.setdefault(key, _Values())
-            column.extend(unread("metadata", len(column)), functools.partial(_value_of, key))
+            column.extend(unread("metadata", len(column)), functools.partial(_value_of, parse, key))
             shown &= column.meeting(tests)
         return shown
 
 
-def _value_of(key: str, metadata: str | None) -> Any:
-    return json.loads(metadata).get(key) if metadata else None
+def _value_of(parse: Callable[[str], Any], key: str, metadata: str | None) -> Any:
+    return parse(metadata).get(key) if metadata else None
 
 
 class _Values:
