@@ -1,6 +1,6 @@
 """The CPU time of filtered recalls, of listing users and of erasing one, in a large SQLite file.
 
-To build it quickly, vectors are those of a few hundred turns plus noise, and no facts are looked for.
+To build it quickly, vectors are those of a few hundred turns plus noise, and facts are left out.
 """
 
 import tempfile
