@@ -1,14 +1,17 @@
 """Stores of format version 1. tests-matrix/test_formats.py opens samples that it really wrote."""
 
+import shutil
 import signal
 import sqlite3
 import subprocess
 from contextlib import closing
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 from engine_helpers import bytes_in, open_memory, python, texts
 
+from integrations_common import ConfigurationError
 from integrations_common._policy.shared_state import close_all
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Scope
@@ -54,6 +57,15 @@ def test_a_migration_that_is_killed_half_way_is_done_again(url, monkeypatch):
     """
     assert subprocess.run(python(code, url)).returncode == -signal.SIGKILL
     assert texts(open_memory(url).history("c1")) == SAID
+
+
+def test_a_migration_with_no_room_says_so_and_changes_nothing(sqlite_url, tmp_path, monkeypatch):
+    fill_version_1(sqlite_url, monkeypatch)
+    before = (tmp_path / "memory.db").read_bytes()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=len(before)))
+    with pytest.raises(ConfigurationError, match="MB of free disk"):
+        open_memory(sqlite_url)
+    assert (tmp_path / "memory.db").read_bytes() == before
 
 
 def test_no_copy_that_version_1_left_survives_an_erase(sqlite_url, tmp_path, monkeypatch):

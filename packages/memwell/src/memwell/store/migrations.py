@@ -38,6 +38,8 @@ def migrations(blob: str) -> tuple[Migration, ...]:
 
 
 def _version_2(tx: Transaction) -> None:
+    if is_sqlite(tx):
+        side_tables.require_room(tx, "Migrating it to format version 2")
     tx.execute("DROP INDEX entries_in_order")
     _add_columns(tx)
     _fill_columns(tx)

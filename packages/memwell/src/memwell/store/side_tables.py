@@ -1,11 +1,29 @@
 """SQLite's side tables for private columns (see table.py): making, wiping and compacting them."""
 
+import shutil
+
+from integrations_common.contract.errors import BackendUnavailable
 from memwell.store.database import Transaction
 from memwell.store.table import Table
 
 DISCARDED = "CREATE TABLE discarded (side_table TEXT NOT NULL, id INTEGER NOT NULL)"
 
 _STEP_ROWS, _STEP_BYTES = 200, 512 * 1024
+_COPIES = 3  # that `split` or `compact` needs room for: one in the file, and two in its journal
+
+
+def file_size(tx: Transaction) -> int:
+    size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    return int(tx.execute(size).fetchone()[0])
+
+
+def require_room(tx: Transaction, doing: str) -> None:
+    """Refuse to copy all rows unless the disk has room. A journal that filled it would stay."""
+    (path,) = tx.execute("SELECT file FROM pragma_database_list WHERE name = 'main'").fetchone()
+    if shutil.disk_usage(path).free < (needed := _COPIES * file_size(tx)):
+        raise BackendUnavailable(
+            f"{doing} needs {needed / 2**20:,.0f} MB of free disk for a while. Nothing was changed."
+        )
 
 
 def split(tx: Transaction, table: Table) -> None:

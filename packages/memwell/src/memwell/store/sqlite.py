@@ -1,16 +1,13 @@
 """The store's database on SQLite."""
 
-import shutil
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from integrations_common.contract.errors import BackendUnavailable
 from integrations_common.engine_support import SqliteFile
 from memwell.store import side_tables
 from memwell.store.migrations import TABLES, migrations
 
 _APPLICATION_ID = 0x6D77656C
-_COPIES_FOR_VACUUM = 3  # one in the file, and two in its journal
 
 
 class Sqlite(SqliteFile):
@@ -35,22 +32,13 @@ class Sqlite(SqliteFile):
 
         Writers wait meanwhile. Killed at any point, it leaves no copy that a deletion would miss.
         """
-        before = self._size()
-        needed = _COPIES_FOR_VACUUM * before
-        if shutil.disk_usage(self.path.parent).free < needed:
-            raise BackendUnavailable(
-                f"Shrinking {self.path} needs {needed / 2**20:,.0f} MB of free disk for a while. "
-                "Nothing was changed. Deleting needs no vacuum."
-            )
         with self.write() as tx:
+            before = side_tables.file_size(tx)
+            side_tables.require_room(tx, "Shrinking it")
             side_tables.compact(tx, TABLES)
         self.rewrite()
         with self.write() as tx:
             self.owe_scrub(tx)
         self.scrub()  # empties the journal, which now holds a copy of everything
-        return before, self._size()
-
-    def _size(self) -> int:
         with self.read() as tx:
-            size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            return int(tx.execute(size).fetchone()[0])
+            return before, side_tables.file_size(tx)

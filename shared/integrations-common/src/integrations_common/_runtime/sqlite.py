@@ -256,6 +256,8 @@ class SqliteFile(ForkAware):
         connection.execute(f"PRAGMA application_id = {self._application_id}")
         connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
         connection.commit()
+        if version:  # the journal may now be larger than the file was
+            _checkpoint(connection)
 
 
 def _begin_writing(connection: sqlite3.Connection) -> bool:
