@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from integrations_common._outbox.erasures import check_not_erased
 from integrations_common._outbox.leases import Leases
 from integrations_common._outbox.queue import Outbox
 from integrations_common._runtime import faults
@@ -100,7 +101,9 @@ class Courier(ForkAware):
                 with made_at(batch.made), contextlib.suppress(Erased):
                     self._backend.restore(scope, batch.forgotten)
             else:
-                self._backend.record(scope, batch)
+                with contextlib.suppress(Erased):
+                    check_not_erased(self._backend, scope, batch)
+                    self._backend.record(scope, batch)
         except (Refused, InvalidInput, Unsupported) as error:
             if isinstance(error, MaybeErased):  # if a person has it sent again, it is a new write
                 batch = self._outbox.narrow(entry, replace(batch, made=Moment.now()))

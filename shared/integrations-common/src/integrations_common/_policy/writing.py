@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from integrations_common._outbox.erasures import note_erasure
 from integrations_common._outbox.file import OutboxBroken
 from integrations_common._outbox.sender import Sender
 from integrations_common._policy.shared_state import BackendState
-from integrations_common._runtime import deadlines
+from integrations_common._runtime import deadlines, faults
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import BackendUnavailable
 from integrations_common.contract.ids import seed
@@ -84,7 +85,11 @@ class Writing:
         return False
 
     def purge(self) -> None:
-        """Drop all that is queued for the user."""
+        """Drop all that is queued for the user, in this outbox and in any other on the machine."""
+        settings = self._settings
+        if settings.backend.supports("erase"):
+            with faults.guard("Noting the erasure for this machine's other outboxes"):
+                note_erasure(settings.backend, settings.scope, settings.outbox)
         with self.outbox() as sender:
             if sender:
                 sender.purge(self._settings.scope)

@@ -10,6 +10,7 @@ A framework package imports only from here, from `integrations_common.tools` and
 
 from integrations_common._input.redaction import MASK, redact, redact_value
 from integrations_common._input.validation import storable
+from integrations_common._outbox.erasures import drop_queued, noted_erasure
 from integrations_common._outbox.queue import backlogs
 from integrations_common._runtime.breaker import Breaker, CircuitOpen
 from integrations_common._runtime.faults import OnceLog, describe, guard, report
@@ -38,6 +39,7 @@ from integrations_common.prompt.block import escape, strip_blocks, wrap
 from integrations_common.prompt.compose import Parts, compose, compose_parts
 from integrations_common.prompt.excerpts import count_tokens, ends, excerpt
 from integrations_common.prompt.notes import Note, note_of, notes_in, notes_of
+from integrations_common.prompt.words import subject_words
 
 __all__ = [
     "CONTEXT_TOKENS",
@@ -71,6 +73,7 @@ __all__ = [
     "count_tokens",
     "deliver",
     "describe",
+    "drop_queued",
     "ends",
     "escape",
     "excerpt",
@@ -79,6 +82,7 @@ __all__ = [
     "latest_exchange",
     "led_by",
     "note_of",
+    "noted_erasure",
     "notes_in",
     "notes_of",
     "queued",
@@ -92,6 +96,7 @@ __all__ = [
     "storable",
     "strip_blocks",
     "strip_headers",
+    "subject_words",
     "text_of",
     "threaded",
     "turn_of",
