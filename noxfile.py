@@ -208,6 +208,28 @@ def tdam(session: nox.Session) -> None:
         pytest(session, package.folder, "tests/test_real_gateway.py", *session.posargs)
 
 
+@nox.session(python="3.11")
+def dbgpt_server(session: nox.Session) -> None:
+    """Test the DB-GPT README's recipe in the real `dbgpt-app` server, on loopback."""
+    package = PACKAGES["dbgpt-native-memory"]
+    install(session, package.usual)
+    session.install(f"dbgpt-app=={package.newest}", *package.usual.pins, "openai")
+    with session.chdir(package.folder):
+        session.run("pytest", "-q", "-m", "server", *session.posargs)
+
+
+@nox.session(python="3.12")
+def chatdev_checkout(session: nox.Session) -> None:
+    """Install into a copy of a ChatDev checkout, and run its ChatDev_v1.yaml: `-- PATH`."""
+    if len(session.posargs) != 1:
+        session.error("Name the checkout: nox -s chatdev_checkout -- PATH")
+    package = PACKAGES["chatdev-memorysync"]
+    install(session, package.usual)
+    session.env["CHATDEV_CHECKOUT"] = str(Path(session.invoked_from, session.posargs[0]))
+    with session.chdir(package.folder):
+        session.run("pytest", "-q", "tests/test_chatdev_v1.py")
+
+
 def built(package: Package) -> Path:
     version = package.pyproject["project"]["version"]
     return ROOT / "dist" / f"{package.name.replace('-', '_')}-{version}-py3-none-any.whl"
