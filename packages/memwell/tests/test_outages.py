@@ -1,5 +1,8 @@
 """A store that is locked, frozen, down at the start, or behind a pooler."""
 
+import asyncio
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +13,7 @@ from engine_helpers import open_memory, run, say, stuck, texts
 from integrations_common import BackendUnavailable, ConfigurationError, Memory, Turn
 from integrations_common._outbox.queue import backlogs
 from integrations_common._policy.shared_state import close_all
+from integrations_common.testing.fixtures import eventually
 from memwell.store.postgres_address import Address
 
 faults = pytest.mark.expects_faults
@@ -29,6 +33,34 @@ def test_turns_go_to_the_outbox_while_the_store_is_stuck(url, request):
         assert [backlog.turns for backlog in backlogs(memory.outbox)] == [2]
     said += say(memory, "after")
     assert memory.history("c1") == said
+
+
+def test_an_erase_outranks_an_awaited_write_that_has_not_started(sqlite_url):
+    released = threading.Event()
+
+    class Late(Memory):
+        def record(self, *arguments):
+            released.wait(60)
+            return super().record(*arguments)
+
+    async def main():
+        writing = asyncio.create_task(memory.arecord([Turn("user", "Hello")]))
+        await asyncio.sleep(0)
+        await memory.aerase()
+        released.set()
+        await writing
+
+    memory = Late("u1", sqlite_url)
+    asyncio.run(main())
+    assert memory.history() == []
+
+
+def test_the_switch_interval_is_short_only_while_writers_queue(sqlite_url):
+    memory, usual = open_memory(sqlite_url), sys.getswitchinterval()
+    with ThreadPoolExecutor() as pool, memory.backend.db.write():
+        pool.submit(say, memory, "Hello")
+        eventually(lambda: sys.getswitchinterval() < usual)
+    eventually(lambda: sys.getswitchinterval() == usual)
 
 
 def test_a_fork_does_not_wait_for_a_stuck_store(url, request):

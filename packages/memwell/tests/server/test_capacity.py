@@ -18,6 +18,7 @@ from server_helpers import Served, bearer
 from integrations_common.testing.fixtures import eventually
 from memwell.cli import main
 from memwell.engine.backend import Engine
+from memwell.server.access import Access
 from memwell.server.admission import Busy, Kind, Lane
 
 
@@ -91,6 +92,25 @@ def test_a_full_server_refuses_at_once_and_is_not_ready(server, monkeypatch):
     assert sum(each.result().status_code == 200 for each in asked) == 8
     monkeypatch.setattr("memwell.server.lanes._FULL_SECONDS", 0)
     assert server.http.get("/ready").status_code == 200
+
+
+def test_an_erase_outranks_a_write_that_waits_in_its_lane(server, token, monkeypatch):
+    released, entered, find = threading.Event(), threading.Event(), Access.token
+
+    def late(*arguments):
+        entered.set()
+        released.wait(60)
+        return find(*arguments)
+
+    monkeypatch.setattr(Access, "token", late)
+    with ThreadPoolExecutor() as pool:
+        body = {"turns": [{"role": "user", "text": "Hello"}]}
+        writing = pool.submit(server.post, "/v1/record", token, body)
+        assert entered.wait(60)
+        server.inside().erase()
+        released.set()
+    assert writing.result().status_code in (200, 409)
+    assert server.inside().history() == []
 
 
 def test_only_an_allowed_origin_may_call_the_api_and_never_the_inspector(sqlite_url):

@@ -13,7 +13,7 @@ from integrations_common.engine_support import deadlines, validation
 @contextmanager
 def unless_erased(memory: Memory, last_erasure: str | None) -> Iterator[None]:
     """Refuse a write whose client does not know of the user's last erasure."""
-    with made_at(Moment.now()):  # from here on, the engine itself notices an erase
+    with made_at(Moment.of_call()):  # from here on, the engine itself notices an erase
         found = None if last_erasure is None else memory.backend.last_erasure(memory.scope)
         if found and found[0] != last_erasure:
             raise Erased("The user was erased, perhaps after this write was made: see /v1/erasure.")

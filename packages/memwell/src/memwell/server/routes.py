@@ -19,6 +19,7 @@ from starlette.responses import JSONResponse, Response
 from integrations_common import Memory
 from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.errors import InvalidInput
+from integrations_common.contract.moments import Moment, made_at
 from integrations_common.engine_support import deadlines
 from memwell.server.access import Access, bearer_digest
 from memwell.server.failures import mistakes_in
@@ -96,8 +97,10 @@ class Routes:
     def _endpoint(
         self, access: Access, lanes: Lanes, path: str, model: type[BaseModel]
     ) -> Callable[..., Any]:
-        def answer(digest: str, data: Any, seconds: float | None) -> Response:
-            with deadlines.WaitsEndAt(None if seconds is None else deadlines.after(seconds)):
+        def answer(digest: str, data: Any, seconds: float | None, arrived: Moment) -> Response:
+            deadline = None if seconds is None else deadlines.after(seconds)
+            # An erase that comes while a write waits in its lane outranks that write.
+            with deadlines.WaitsEndAt(deadline), made_at(arrived):
                 token = access.token(digest)
                 body = _validate(model, data)
                 reply = self.handlers[path](access.memory(token, *self.whose(token, body)), body)
@@ -107,7 +110,7 @@ class Routes:
             return Response(text, media_type="application/json")
 
         async def endpoint(request: Request) -> Response:
-            digest = bearer_digest(request)
+            digest, arrived = bearer_digest(request), Moment.now()
             size = request.headers.get("content-length")
             if size is None or int(size) > _SMALL_BODY:  # a stranger's large body is never read
                 await lanes.uploads.run(digest, partial(access.token, digest))
@@ -116,7 +119,7 @@ class Routes:
                 data = _decode(await request.body())
             lane, seconds = lanes.choose(path, data)
             user = _user_of(request, digest, data)
-            return await lane.run(user, partial(answer, digest, data, seconds), seconds)
+            return await lane.run(user, partial(answer, digest, data, seconds, arrived), seconds)
 
         return endpoint
 

@@ -68,11 +68,14 @@ class _Gate:
                 if self._closer:
                     self._changed.notify_all()
 
+    @property
+    def is_inside(self) -> bool:
+        return threading.get_ident() in self._depth
+
     def holds_up_a_fork(self) -> bool:
         """Say whether a fork or an exit has waited too long for this thread to leave."""
-        me = threading.get_ident()
         overdue = time.monotonic() > self._closed_at + _FORK_PATIENCE_SECONDS
-        return self._closer not in (None, me) and me in self._depth and overdue
+        return self._closer not in (None, threading.get_ident()) and self.is_inside and overdue
 
     def close(self, timeout: float | None = None) -> None:
         me = threading.get_ident()

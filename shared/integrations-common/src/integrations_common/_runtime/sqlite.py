@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from integrations_common._runtime import deadlines
+from integrations_common._runtime.deadlines import seconds_until
 from integrations_common._runtime.fork import ForkAware, fork_guard
+from integrations_common._runtime.switching import quick_switching
 from integrations_common.contract.errors import (
     BackendUnavailable,
     ConfigurationError,
@@ -100,19 +102,14 @@ class SqliteFile(ForkAware):
             DeadlineExceeded: Another writer held the file until the call's deadline.
         """
         give_up_at = time.monotonic() + deadlines.patience(_LEAST_PATIENCE)
-        while True:
-            with fork_guard:
-                if self._writing.acquire(timeout=_TRY_SECONDS):
-                    try:
-                        with self._connection() as connection:
-                            if _begin_writing(connection):
-                                yield connection
-                                connection.commit()
-                                return
-                    finally:
-                        self._writing.release()
-            if time.monotonic() > give_up_at or fork_guard.holds_up_a_fork():
-                raise DeadlineExceeded(f"{self.path} stayed locked by another writer.")
+        with self._turn_to_write(give_up_at):
+            while True:
+                with self._connection() as connection:
+                    if _begin_writing(connection):
+                        yield connection
+                        connection.commit()
+                        return
+                self._check_patience(give_up_at)
 
     def in_steps(self, step: Callable[[sqlite3.Connection], bool]) -> None:
         """Run `step` in one transaction after another, until it returns False.
@@ -143,7 +140,7 @@ class SqliteFile(ForkAware):
         raise NotImplementedError
 
     def rewrite(self) -> None:
-        with fork_guard, self._writing, self._connection() as connection:
+        with self._writing, self._connection() as connection:
             connection.execute("VACUUM")
 
     def scrub(self, timeout: float | None = None) -> None:
@@ -170,6 +167,26 @@ class SqliteFile(ForkAware):
         with self.read() as connection:
             rows = connection.execute("PRAGMA integrity_check(10)")
             return [problem for (problem,) in rows if problem != "ok"]
+
+    @contextmanager
+    def _turn_to_write(self, give_up_at: float) -> Iterator[None]:
+        """Wait behind this process's other writers. That is outside `fork_guard`, as a rule."""
+        lock = self._writing
+        if not lock.acquire(blocking=False):
+            with quick_switching:
+                # A thread that is inside the guard must keep looking for a fork that waits.
+                while not lock.acquire(
+                    timeout=_TRY_SECONDS if fork_guard.is_inside else seconds_until(give_up_at)
+                ):
+                    self._check_patience(give_up_at)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _check_patience(self, give_up_at: float) -> None:
+        if not seconds_until(give_up_at) or fork_guard.holds_up_a_fork():
+            raise DeadlineExceeded(f"{self.path} stayed locked by another writer.")
 
     def _truncate_journal(self) -> bool:
         with self._connection() as connection:

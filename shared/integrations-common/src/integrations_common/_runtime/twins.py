@@ -1,5 +1,6 @@
 """The awaitable twins of blocking calls: `arecord` for `record`, and so on."""
 
+import contextlib
 import contextvars
 import functools
 import time
@@ -9,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from integrations_common._runtime import deadlines
 from integrations_common._runtime.threads import Pool
+from integrations_common.contract.moments import Moment, made_at
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -16,6 +18,8 @@ T = TypeVar("T")
 # Most of these threads only wait. There are enough that calls which wait, such as `aflush`, do not
 # keep a thread from one that is quick.
 _pool = Pool("memwell-async", 2048, share=64)
+# An erase that comes while one of these methods waits for a thread outranks it.
+_WRITES = ("record", "remember", "restore", "store")
 
 
 def threaded(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -30,13 +34,15 @@ def threaded(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
         import asyncio  # already loaded by whoever awaits; a blocking caller need not pay for it
 
         called_at, context = time.monotonic(), contextvars.copy_context()
+        made = Moment.of_call()
 
         def run() -> T:
             deadlines.queued.set(time.monotonic() - called_at)
-            if is_method:
+            if not is_method:
+                return call(*args, **kwargs)
+            with made_at(made) if call.__name__ in _WRITES else contextlib.nullcontext():
                 result: T = getattr(args[0], call.__name__)(*args[1:], **kwargs)
                 return result
-            return call(*args, **kwargs)
 
         key = (call, id(args[0])) if is_method else None
         return await asyncio.wrap_future(_pool.submit(lambda: context.run(run), key))
