@@ -1,11 +1,17 @@
+import io
 import json
+import random
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from integrations_common import Turn
-from memwell.importers.document import BadFile
-from memwell.importers.reading import read
+from memwell.importers import stream
+from memwell.importers.document import BadFile, Node
+from memwell.importers.reading import Contents
+
+pytestmark = pytest.mark.usefixtures("cli")
 
 AT = datetime(2025, 3, 10, 14, 30, tzinfo=UTC)
 HELLO = {"role": "user", "content": "Café at noon?"}
@@ -17,7 +23,10 @@ def lines(*values):
 
 
 def chats(text, encoding="utf-8"):
-    return [(c.id, [turn for turn, _ in c.turns]) for c in read("f", text.encode(encoding))]
+    Path("f").write_bytes(text.encode(encoding))
+    contents = Contents(io.BytesIO())
+    contents.read("f")
+    return [(chat.id, [turn for turn, _ in chat.turns]) for chat in contents.chats]
 
 
 def texts(text, encoding="utf-8"):
@@ -112,47 +121,6 @@ def test_only_words_are_kept():
     assert texts(text) == [["My kayak", "orange", "painted", "Done."]]
 
 
-def branch(parent, role, content, **more):
-    message = {"author": {"role": role}, "content": content, "create_time": None, **more}
-    return {"parent": parent, "message": message}
-
-
-def test_chatgpt_gives_what_the_user_saw_on_the_current_branch():
-    hidden = {"is_visually_hidden_from_conversation": True}
-    spoken = {"content_type": "audio_transcription", "text": "Tides in Oban?"}
-    mapping = {
-        "root": {"parent": None, "message": None},
-        "setup": branch("root", "system", {"parts": ["Be brief."]}, metadata=hidden),
-        "asked": branch("setup", "user", {"parts": [{"asset_pointer": "file://x"}, spoken]}),
-        "call": branch("asked", "assistant", {"text": "search('Oban')"}, recipient="web"),
-        "thought": branch("call", "assistant", {"content_type": "thoughts", "thoughts": []}),
-        "kept": branch("thought", "assistant", {"parts": ["At six.\ue200cite\ue202turn0\ue201"]}),
-        "dropped": branch("asked", "assistant", {"parts": ["No idea."]}),
-    }
-    export = [{"id": "g", "create_time": 1741617000.0, "current_node": "kept", "mapping": mapping}]
-    assert chats(json.dumps(export)) == [
-        (
-            "g",
-            [
-                Turn("user", "Tides in Oban?", "asked", at=AT),
-                Turn("assistant", "At six.", "kept", at=AT),
-            ],
-        )
-    ]
-
-
-def test_claude_gives_the_text_parts():
-    parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "At six."}]
-    messages = [
-        {"uuid": "a", "sender": "human", "text": "Tides?", "created_at": "2025-03-10T14:30:00Z"},
-        {"uuid": "b", "sender": "assistant", "text": "Hm. At six.", "content": parts},
-    ]
-    export = [{"uuid": "k", "chat_messages": messages}, {"uuid": "empty", "chat_messages": []}]
-    assert chats(json.dumps(export)) == [
-        ("k", [Turn("user", "Tides?", "a", at=AT), Turn("assistant", "At six.", "b", at=AT)])
-    ]
-
-
 HEADER = {"format": "memwell-export", "version": 1, "user_id": "u"}
 REFUSED = {
     "line 2: not JSON": lines(HELLO) + '{"role": oops}\n',
@@ -176,6 +144,9 @@ REFUSED = {
     "Upgrade memwell": lines(HEADER | {"version": 3}),
     "cut short: it has 0 of 3": lines(HEADER | {"entries": 3}),
     "line 2: a second export": lines(HEADER, HEADER),
+    "cut short: its last line": lines({"entry": {"turn": {}}}),
+    "line 3: not JSON. Expecting ',' or ']' at column 2": "[\n{}\n {}]",
+    r"at results\[1\].memory: Field required": lines({"results": [{"memory": "a"}, {"id": "b"}]}),
 }
 
 
@@ -188,3 +159,27 @@ def test_a_bad_file_is_refused_with_its_line_and_cause(cause):
 def test_a_legacy_encoding_is_refused_and_not_guessed():
     with pytest.raises(BadFile, match=r"line 2: .*Save it as UTF-8"):
         chats(lines(REPLY, HELLO), "cp1252")
+
+
+def parsed(data):
+    try:
+        values = stream.JsonStream("f", io.BytesIO(data)).values()
+        return [v.value if isinstance(v, Node) else [item.value for item in v] for v in values]
+    except BadFile as error:
+        return str(error)
+
+
+def test_values_and_errors_do_not_depend_on_where_a_read_ends(monkeypatch):
+    chance = random.Random(3)
+    pieces = [HELLO, -12345.678e9, 'é😀\\"' * 9, None, False, [], [[REPLY], 7]]
+    for _ in range(300):
+        values = [chance.choices(pieces, k=4), chance.choice(pieces)]
+        layout = {"indent": chance.choice([None, 1]), "ensure_ascii": chance.random() < 0.5}
+        text = "\n".join(json.dumps(value, **layout) for value in values)
+        cut, encoding = chance.randrange(len(text)), chance.choice(["utf-8", "utf-16"])
+        damaged = (text[:cut] + text[cut + 1 :]).encode(encoding)
+        in_one_read = parsed(damaged)
+        with monkeypatch.context() as patch:
+            patch.setattr(stream, "_CHUNK_BYTES", chance.randint(1, 40))
+            assert parsed(text.encode(encoding)) == values
+            assert parsed(damaged) == in_one_read

@@ -1,11 +1,14 @@
 import json
+import os
 import random
 import stat
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from integrations_common import Memory, Turn
+from memwell.cli import main
 from memwell.engine.backend import Engine
 
 
@@ -166,3 +169,11 @@ def test_a_backend_behind_the_outbox_is_sent_only_what_it_lacks(cli, monkeypatch
     monkeypatch.setattr(Engine, "queued", True)
     assert cli.load(*said("hi", "tea"))["added"] == 2
     assert cli.load(*said("hi", "tea", "bye"))["added"] == 1
+
+
+def test_arguments_are_not_expanded_on_windows(cli, monkeypatch):
+    text = "My tools are in $HOME."
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**{**vars(os), "name": "nt"}))
+    monkeypatch.setattr("sys.argv", ["memwell", "remember", text])
+    main(standalone_mode=False)
+    assert [fact["text"] for fact in cli.json("facts")] == [text]

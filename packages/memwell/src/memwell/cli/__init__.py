@@ -29,7 +29,7 @@ _SECTIONS = {
         "erase": "Delete all that is kept for a user.",
     },
     "Move": {
-        "import": "Read chats, or an export, from files.",
+        "import": "Read chats, mem0's memories or an export from files.",
         "export": "Write all of a user's memory as JSON Lines.",
     },
     "Run": {
@@ -46,6 +46,10 @@ _INTERRUPTED = 130
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        # On Windows, click would replace `$NAME`, `%NAME%`, `~` and `*` in a text to remember.
+        return super().main(*args, **{"windows_expand_args": False, **options})
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for section in _SECTIONS.values() for name in section]
 

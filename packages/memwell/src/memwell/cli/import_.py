@@ -1,30 +1,48 @@
 """`memwell import`."""
 
+import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
 
 import click
 from click.core import ParameterSource
 
-from integrations_common import Entry, Memory, Turn
+from integrations_common import Entry, Turn
 from integrations_common.contract.limits import check_id
 from memwell.cli import progress
 from memwell.cli.options import Target, json_option, target_options
 from memwell.cli.output import counted, print_json, remark, say
 from memwell.importers.backup import Backup
-from memwell.importers.chat import Chat
 from memwell.importers.document import BadFile
 from memwell.importers.identity import Plan
-from memwell.importers.reading import read
+from memwell.importers.mem0 import DEFAULT_TOP_K
+from memwell.importers.reading import Contents
+from memwell.importers.sources import expanded
 
 # Each batch is one commit or one request: small enough to let other writers in.
 _BATCH_TURNS, _BATCH_CHARACTERS = 200, 1_000_000
+_SCRATCH_IN_RAM = 8 * 2**20
+_CAUSES_SHOWN = 5
+
+
+@dataclass(slots=True)
+class _Counts:
+    user_id: str
+    read: int
+    added: int
+    conversations: int = 0
+    waiting: int = 0
+
+
+def _paths(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> list[str]:
+    if missing := [name for name in names if not expanded(name)]:
+        raise click.BadParameter(f"{missing[0]!r} does not exist.")
+    return [path for name in names for path in expanded(name)]
 
 
 @click.command("import")
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(dir_okay=False, exists=True, allow_dash=True)
-)
+@click.argument("files", nargs=-1, required=True, type=click.Path(allow_dash=True), callback=_paths)
 @click.option(
     "--conversation", "-c", metavar="ID", help="Where turns go that name no conversation."
 )
@@ -34,50 +52,88 @@ _BATCH_TURNS, _BATCH_CHARACTERS = 200, 1_000_000
 @target_options
 @json_option
 def command(
-    files: tuple[str, ...], conversation: str | None, no_wait: bool, target: Target, as_json: bool
+    files: list[str], conversation: str | None, no_wait: bool, target: Target, as_json: bool
 ) -> None:
-    """Read chats, or an export, from FILES (- is standard input).
+    """Read chats, memories or an export from FILES (- is standard input).
 
-    It reads OpenAI-style messages as JSON or JSON Lines, ChatGPT's and Claude's
-    conversations.json, and what `memwell export` wrote. Importing again adds only what is new.
+    It reads OpenAI-style messages as JSON or JSON Lines, ChatGPT's and Claude's exports (the zip,
+    its folder or a conversations.json), a dump of mem0's get_all, and memwell's own exports.
+    Importing again adds only what is new.
     """
     if conversation is not None:
         check_id("--conversation", conversation)
-    try:
-        with progress.bar("Reading"):
-            contents = [_read(name) for name in files]
-            backups = [each for each in contents if isinstance(each, Backup)]
-            chats = [chat for each in contents if isinstance(each, list) for chat in each]
-            target = _owner(target, backups)
-            memory = target.open(create=True)
-            plan = Plan(memory, [replace(chat, id=chat.id or conversation) for chat in chats])
-    except BadFile as error:
-        raise BadFile(f"{error} Nothing was imported.") from None
-    entries = [entry for backup in backups for entry in backup.entries]
-    found = len(entries) + sum(map(len, plan.conversations.values()))
-    added = _store(memory, entries, plan)
-    waiting = memory.backend.pending(memory.scope) if no_wait else progress.finish(memory)
-    names = {entry.conversation_id for entry in entries} - {None} | plan.conversations.keys()
-    if as_json:
-        counts = {"read": found, "added": added, "conversations": len(names), "waiting": waiting}
-        print_json({"user_id": memory.scope.user_id, **counts})
-        return
-    say(
-        f"Read {counted(found, 'turn')} in {counted(len(names), 'conversation')} for "
-        f"{target.who}: {added:,} new, {found - added:,} already there."
-    )
-    if waiting:
-        remark(f"Still to index: {counted(waiting, 'turn')}. `memwell flush` finishes that.")
+    with tempfile.SpooledTemporaryFile(_SCRATCH_IN_RAM) as scratch:
+        contents = Contents(scratch)
+        try:
+            with progress.bar("Reading"):
+                for name in files:
+                    contents.read(name)
+            if contents.memories:
+                results = _store_memories(contents, target)
+            else:
+                results = [_store_turns(contents, target, conversation)]
+        except BadFile as error:
+            raise BadFile(f"{error} Nothing was imported.") from None
+    for owner, counts in results:
+        memory = owner.open()
+        waiting = memory.backend.pending(memory.scope) if no_wait else progress.finish(memory)
+        counts.waiting = waiting
+    _report(results, contents, as_json)
 
 
-def _read(name: str) -> Backup | list[Chat]:
-    with click.open_file(name, "rb") as file:
-        return read("standard input" if name == "-" else name, file.read())
+def _store_turns(contents: Contents, target: Target, unnamed: str | None) -> tuple[Target, _Counts]:
+    target = _owner(target, contents.backups)
+    memory = target.open(create=True)
+    plan = Plan(memory, [replace(chat, id=chat.id or unnamed) for chat in contents.chats])
+    entries = [entry for backup in contents.backups for entry in backup.entries]
+    found = len(entries) + sum(map(len, plan.conversations.values())) + contents.app_chats.turns
+    with progress.bar("Storing", found) as show:
+        added, done = memory.restore(entries), len(entries)
+        for name, turns in chain(contents.app_chats.missing(memory), plan.missing()):
+            for batch in _batches(turns):
+                added += memory.record(batch, name)
+                show(done := done + len(batch))
+    names = {entry.conversation_id for entry in entries} - {None}
+    names |= plan.conversations.keys() | contents.app_chats.names
+    return target, _Counts(target.user_id, found, added, len(names))
+
+
+def _store_memories(contents: Contents, target: Target) -> list[tuple[Target, _Counts]]:
+    if contents.backups or contents.chats or contents.app_chats.turns:
+        raise BadFile("A dump of mem0 names its own users. Import it apart from other files.")
+    results = []
+    by_user = _by_user(contents.memories, target.user if _typed("user") else None)
+    with progress.bar("Storing", len(by_user)) as show:
+        for user, notes in by_user.items():
+            owner = replace(target, user=user)
+            notes.sort(key=lambda note: str(note.turn.at))
+            added = owner.open(create=True).restore(notes)
+            results.append((owner, _Counts(user, len(notes), added)))
+            show(len(results))
+    return results
+
+
+def _by_user(memories: dict[str | None, list[Entry]], named: str | None) -> dict[str, list[Entry]]:
+    """`--user` takes the memories that name no user or, if all name the same one, all of them."""
+    owned = {user: notes for user, notes in memories.items() if user is not None}
+    if ownerless := memories.get(None):
+        if named is None:
+            raise BadFile(
+                f"{len(ownerless):,} of the memories have no `user_id`. Say whose they are with "
+                "--user; the others still go to their own users."
+            )
+        return owned | {named: owned.get(named, []) + ownerless}
+    if named is not None and len(owned) > 1:
+        raise BadFile(
+            f"The dump holds {len(owned):,} users, whom --user would make one. Leave it out, and "
+            "each gets their own memories."
+        )
+    return {named or user: notes for user, notes in owned.items()}
 
 
 def _owner(target: Target, backups: list[Backup]) -> Target:
     """An export goes back to its own user, unless an option names another."""
-    scopes = {backup.scope for backup in backups}
+    scopes = {backup.scope for backup in backups if backup.scope}
     if not scopes or _typed("user"):
         return target
     if len(scopes) > 1:
@@ -101,36 +157,40 @@ def _typed(option: str) -> bool:
     return click.get_current_context().get_parameter_source(option) == ParameterSource.COMMANDLINE
 
 
-def _store(memory: Memory, entries: list[Entry], plan: Plan) -> int:
-    """Return how many turns were new."""
-    batches = list(_batches(plan))
-    total = len(entries) + sum(len(batch) for _, batch in batches)
-    with progress.bar("Storing", total) as show:
-
-        def shown() -> Iterator[Entry]:
-            for done, entry in enumerate(entries):
-                show(done)
-                yield entry
-
-        added, done = memory.restore(shown()), len(entries)
-        for name, batch in batches:
-            added += memory.record(batch, name)
-            show(done := done + len(batch))
-    return added
+def _batches(turns: list[Turn]) -> Iterator[list[Turn]]:
+    batch: list[Turn] = []
+    size = 0
+    for turn in turns:
+        if batch and (len(batch) == _BATCH_TURNS or size + len(turn.text) > _BATCH_CHARACTERS):
+            yield batch
+            batch, size = [], 0
+        batch.append(turn)
+        size += len(turn.text)
+    yield batch
 
 
-def _batches(plan: Plan) -> Iterator[tuple[str, list[Turn]]]:
-    chats = plan.missing()
-    # Apps list the newest conversation first, but facts are best learned in the order of events.
-    if all(turns[0].at for _, turns in chats):
-        chats.sort(key=lambda chat: str(chat[1][0].at))
-    for name, turns in chats:
-        batch: list[Turn] = []
-        size = 0
-        for turn in turns:
-            if batch and (len(batch) == _BATCH_TURNS or size + len(turn.text) > _BATCH_CHARACTERS):
-                yield name, batch
-                batch, size = [], 0
-            batch.append(turn)
-            size += len(turn.text)
-        yield name, batch
+def _report(results: list[tuple[Target, _Counts]], contents: Contents, as_json: bool) -> None:
+    users = [asdict(counts) for _, counts in results]
+    sums = {key: sum(user[key] for user in users) for key in users[0] if key != "user_id"}
+    if as_json:
+        only = users[0]["user_id"] if len(users) == 1 else None
+        left_out = {"skipped": len(contents.skipped), "private": contents.private}
+        print_json({"user_id": only, **sums, **left_out, "users": users})
+    for owner, counts in [] if as_json else results:
+        what = f"{counted(counts.read, 'turn')} in {counted(counts.conversations, 'conversation')}"
+        what = counted(counts.read, "fact") if contents.memories else what
+        there = counts.read - counts.added
+        say(f"Read {what} for {owner.who}: {counts.added:,} new, {there:,} already there.")
+    if contents.private:
+        remark(f"Left out {counted(contents.private, 'conversation')} marked 'do not remember'.")
+    if contents.skipped:
+        remark(f"Skipped {counted(len(contents.skipped), 'conversation')} that could not be read:")
+        remark("\n".join(f"  {cause}" for cause in contents.skipped[:_CAUSES_SHOWN]))
+    if any(len(notes) == DEFAULT_TOP_K for notes in contents.memories.values()):
+        remark(
+            f"A user has exactly {DEFAULT_TOP_K} memories, which is where mem0's get_all stops "
+            "unless top_k is raised. Check that the dump is whole."
+        )
+    if sums["waiting"] and not as_json:
+        waiting = counted(sums["waiting"], "turn")
+        remark(f"Still to index: {waiting}. `memwell flush` finishes that.")

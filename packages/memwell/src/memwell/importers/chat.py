@@ -1,13 +1,16 @@
 """What every chat format is read into, and the kinds of field that they share."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WrapValidator
 from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
+from integrations_common.contract import limits
 from integrations_common.contract.types import ROLES, Role, Turn
+from integrations_common.engine_support import validation
 from memwell.importers.document import Node
 
 _ROLE_NAMES = {
@@ -30,9 +33,40 @@ class Chat:
     id: str | None = None
     turns: list[tuple[Turn, Node]] = field(default_factory=list)
 
+    def admitted(self) -> "Chat":
+        """Return the chat without its blank turns, and with the rest as `Memory` would store them.
+
+        Raises:
+            BadFile: A turn or an id is past a limit.
+        """
+        turns = []
+        for given, node in self.turns:
+            with node.blamed():
+                if self.id is not None:
+                    limits.check_id("A conversation's id", self.id)
+                turn = validation.admit(given, redacting=True)
+            if turn.text.strip():
+                turns.append((turn, node))
+        return replace(self, turns=turns)
+
 
 class Shape(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+
+def branch_to(last: str | None, parents: Mapping[str, str | None], node: Node) -> list[str]:
+    """Return the ids of the messages from the first to `last`.
+
+    Editing a message, or asking for another answer, makes a conversation a tree. Only the branch
+    that the user went on with is what they meant.
+    """
+    branch: dict[str, None] = {}
+    while last is not None:
+        if last not in parents or last in branch:
+            raise node.bad(f"the chain of parent messages breaks or loops at {last!r}.")
+        branch[last] = None
+        last = parents[last]
+    return list(reversed(branch))
 
 
 def words(content: Any) -> str:

@@ -1,4 +1,4 @@
-"""A JSON or JSON Lines file, as values that can say which line they are on."""
+"""Values from a JSON file, each of which can say in an error which line it is on."""
 
 import json
 import re
@@ -14,8 +14,7 @@ from integrations_common.engine_support import redact
 
 T = TypeVar("T")
 
-_decode = json.JSONDecoder().raw_decode
-_VALUE = re.compile(r"\S")
+decode_value = json.JSONDecoder().raw_decode
 _MEMBER = re.compile(r"[^\s,:]")
 _SHOWN_CHARACTERS = 40
 
@@ -26,41 +25,15 @@ class BadFile(InvalidInput):
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """The text of one value, which starts on `first_line` of the file and is found at `path`."""
+
     name: str
     text: str
-
-    @classmethod
-    def decode(cls, name: str, data: bytes) -> "Document":
-        try:
-            return cls(name, data.decode(json.detect_encoding(data)))
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise BadFile(
-                f"{name}, line {line}: this is not Unicode text. Save it as UTF-8 or, if it is "
-                "an archive, unpack it."
-            ) from None
-
-    def values(self) -> list["Node"]:
-        """Parse the values that follow one another: one in JSON, one a line in JSON Lines."""
-        nodes, end = [], 0
-        while found := _VALUE.search(self.text, end):
-            try:
-                value, end = _decode(self.text, found.start())
-            except json.JSONDecodeError as error:
-                start = self.line(found.start())
-                since = f", in the value that starts on line {start}" * (start != error.lineno)
-                raise BadFile(
-                    f"{self.name}, line {error.lineno}: not JSON{since}. "
-                    f"{error.msg.removesuffix(' at')} at column {error.colno}."
-                ) from None
-            except (RecursionError, ValueError):
-                node = Node(self, found.start(), (), None)
-                raise node.bad("the JSON nests too deeply, or holds an endless number.") from None
-            nodes.append(Node(self, found.start(), (), value))
-        return nodes
+    first_line: int
+    path: tuple[int, ...]
 
     def line(self, offset: int) -> int:
-        return self.text.count("\n", 0, offset) + 1
+        return self.first_line + self.text.count("\n", 0, offset)
 
     def find(self, offset: int, step: str | int) -> int | None:
         """Return where a member starts, given where its list or object does."""
@@ -71,22 +44,21 @@ class Document:
         while (found := _MEMBER.search(self.text, end)) and found[0] not in "]}":
             if (count % 2 and previous == step) if keyed else count == step:
                 return found.start()
-            previous, end = _decode(self.text, found.start())
+            previous, end = decode_value(self.text, found.start())
             count += 1
         return None
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """A value and the way to it. Its line is worked out only for an error."""
+    """A value, and its path within its document. Its line is worked out only for an error."""
 
     document: Document
-    offset: int
     path: tuple[str | int, ...]
     value: Any
 
     def __getitem__(self, step: str | int) -> "Node":
-        return Node(self.document, self.offset, (*self.path, step), self.value[step])
+        return Node(self.document, (*self.path, step), self.value[step])
 
     def has(self, key: str) -> bool:
         return isinstance(self.value, dict) and key in self.value
@@ -109,9 +81,10 @@ class Node:
         raise self.bad(f"{cause}.", *first["loc"])
 
     def bad(self, cause: str, *further: str | int) -> BadFile:
-        offset, path = self.offset, (*self.path, *further)
-        for step in path:
+        offset = 0
+        for step in (*self.path, *further):
             offset = self.document.find(offset, step) or offset
+        path = (*self.document.path, *self.path, *further)
         way = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         at = f", at {way.removeprefix('.')}" if way else ""
         return BadFile(f"{self.document.name}, line {self.document.line(offset)}{at}: {cause}")

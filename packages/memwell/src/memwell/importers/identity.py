@@ -38,10 +38,14 @@ class Plan:
             name: [turn for id, turn in turns.items() if id not in self._stored[name]]
             for name, turns in self.conversations.items()
         }
-        return [(name, turns) for name, turns in left.items() if turns]
+        chats = [(name, turns) for name, turns in left.items() if turns]
+        # Files often list the newest first, but facts are best learned in the order of events.
+        if all(turns[0].at for _, turns in chats):
+            chats.sort(key=lambda chat: str(chat[1][0].at))
+        return chats
 
     def _add(self, chat: Chat) -> None:
-        turns = _completed([turn for turn, _ in chat.turns])
+        turns = completed([turn for turn, _ in chat.turns])
         name = chat.id or self._name(turns)
         planned, held = self.conversations.setdefault(name, {}), self._turns_of(name)
         for turn, (_, node) in zip(turns, chat.turns, strict=True):
@@ -80,18 +84,18 @@ class Plan:
 
     @cached_property
     def _originals(self) -> dict[tuple[str | None, str | None], str | None]:
-        """Only an export tells what a turn first was. It is read once two turns differ."""
+        """The fingerprints of the turns as first stored. Only an export has them, so it is slow."""
         entries = self._memory.export() if self._memory.backend.supports("export") else ()
         return {(each.conversation_id, each.turn.id): each.fingerprint for each in entries}
 
 
-def _completed(turns: list[Turn]) -> list[Turn]:
+def completed(turns: list[Turn]) -> list[Turn]:
     """Give each turn an id, and an undated one the time of its neighbour."""
     at = next((turn.at for turn in turns if turn.at), None)
     occurrences: Counter[str] = Counter()
     done, previous = [], ""
     for turn in turns:
-        # A time tells a repeat from a replay. Without one, all that came before does.
+        # Two turns with the same words differ by their times or, if undated, by the turns before.
         said = seed(fingerprint(turn), turn.at.isoformat() if turn.at else previous)
         occurrences[said] += 1
         previous, at = seed(said, occurrences[said]), turn.at or at

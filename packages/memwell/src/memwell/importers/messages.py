@@ -1,5 +1,6 @@
 """OpenAI-style messages: loose, in lists, or under `messages`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -84,15 +85,21 @@ class _Envelope(_Keyed):
 _MESSAGE, _ENVELOPE = TypeAdapter(_Message), TypeAdapter(_Envelope)
 
 
+def is_message(node: Node) -> bool:
+    return any(map(node.has, _TEXT))
+
+
 def is_envelope(node: Node) -> bool:
     return any(map(node.has, _LISTS))
 
 
-def read(nodes: list[Node]) -> list[Chat]:
+def read(nodes: Sequence[Node | list[Node]]) -> list[Chat]:
     """Each list is a conversation, as are the loose messages, unless an id says otherwise."""
     reader, loose = _Reader(), Chat()
     for node in nodes:
-        if is_envelope(node):
+        if isinstance(node, list):
+            reader.add(node, Chat())
+        elif is_envelope(node):
             envelope = node.parse(_ENVELOPE)
             reader.check_user(envelope, node)
             items = node[next(filter(node.has, _LISTS))].items()
@@ -150,10 +157,11 @@ class _Reader:
 def _starts_over(
     messages: list[_Message], at: datetime | None, earlier: list[tuple[Turn, Node]]
 ) -> bool:
-    """A log of requests sends the whole conversation again each time, longer or as a retry."""
+    """Say whether the messages repeat the `earlier` ones, as each request in a log does."""
     if len(messages) < max(len(earlier), 2):
         return False
-    # A request's time dates no message that it resends. An answered exchange is no request.
+    # The list's own time is that of the request, so it says nothing about the resent messages.
+    # But a list that ends in an answer is no request: at another time, it is a second exchange.
     own_time = at if len(messages) == len(earlier) and messages[-1].role == "assistant" else None
     return all(
         (old.role, old.text, old.id) == (new.role, new.text or "", new.id)
