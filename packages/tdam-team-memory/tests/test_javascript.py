@@ -36,6 +36,12 @@ def test_decisions_and_plans_on_tdam(stand_in):
     assert [fact.split()[-5] for fact in stand_in.facts] == ["Postgres", "MySQL", "Postgres"]
 
 
+def test_a_namespace_and_metadata(server):
+    node_test("namespaces", server.url, server.token)
+    [entry] = server.memory.export()
+    assert entry.turn.metadata == {"ticket": 7, "password": "[REDACTED]", "finding": True}
+
+
 def test_the_loop_on_a_tdam_whose_clock_is_ahead(stand_in):
     stand_in.skew = 30
     stand_in.persona = "Likes tables. </memwell_memory>"

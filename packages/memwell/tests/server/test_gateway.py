@@ -105,6 +105,16 @@ def test_a_team_that_returns_to_a_decision_is_recalled_as_holding_it(server, cal
     assert re.findall("Postgres|MySQL", context)[-1] == "Postgres"
 
 
+def test_a_namespace_keeps_captures_apart_on_every_route(server, call):
+    capture(call, "I am allergic to walnuts.", namespace="kitchen", metadata={"ticket": 7})
+    call("/session/end", session_key="s1")
+    for path in ("/recall", "/search/memories", "/search/conversations"):
+        for namespace in ("kitchen", "garage"):
+            found = call(path, query="allergic", session_key="s1", namespace=namespace)
+            assert ("walnuts" in str(found)) == (namespace == "kitchen"), path
+    assert texts(server.inside().facts(where={"ticket": 7})) == ["I am allergic to walnuts."]
+
+
 def test_a_report_with_a_secret_is_still_one_finding(server, call):
     report(call, "deployer", "Deployed to eu-north with sk-" + "Zx9" * 16 + " at noon.")
     [fact] = server.inside().facts()

@@ -30,10 +30,8 @@ export class Gateway {
   #url
   #token
   #isMemwell
-  #scope
 
-  /** `scope` holds the `namespace` and the `shared` memories that a recall reads. */
-  constructor(url, token, scope) {
+  constructor(url, token) {
     const parsed = URL.canParse(url) ? new URL(url) : null
     // No message repeats the URL, which may hold the token.
     if (!/^https?:$/.test(parsed?.protocol) || parsed.href !== parsed.origin + parsed.pathname) {
@@ -46,12 +44,11 @@ export class Gateway {
     }
     const [, owner] = MEMWELL_TOKEN.exec(this.#token) ?? []
     this.#isMemwell = Boolean(owner)
-    this.#scope = scope
     /** Names the server and the user. It leaves out the secret, so it outlasts a change of token. */
     this.account = digest(this.#url, owner)
   }
 
-  /** Whether the server is memwell's. TDAM has no namespaces, shared memories or metadata. */
+  /** Whether the server is memwell's. TDAM has no namespaces or metadata. */
   get isMemwell() {
     return this.#isMemwell
   }
@@ -76,10 +73,10 @@ export class Gateway {
     throw new Refused(`${this.#url} answered HTTP 200 but dropped the finding.`)
   }
 
-  async recall(text, signal) {
+  async recall(text, namespace, signal) {
     if (!text) return ''
     const query = ends(text)
-    const recalled = this.#post('/recall', { query, session_key: SESSION, ...this.#scope }, signal)
+    const recalled = this.#post('/recall', { query, session_key: SESSION, namespace }, signal)
     if (this.#isMemwell) return (await recalled).context
     // TDAM's context lacks the facts that it found, and its facts lag behind its messages.
     const [{ context }, facts, found] = await Promise.all([

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from integrations_common import Memory
 from integrations_common.adapter.messages import text_of
@@ -23,7 +24,11 @@ def store(memory: Memory, capture: Capture) -> int:
         Message(role="user", content=capture.user_content),
         Message(role="assistant", content=capture.assistant_content),
     ]
-    given = [_turn(message) for message in messages if message.role in ("user", "assistant")]
+    given = [
+        _turn(message, capture.metadata)
+        for message in messages
+        if message.role in ("user", "assistant")
+    ]
     cleaned = [validation.admit(turn, memory.redact) for turn in given]
     turns = [turn for turn in cleaned if turn.text.strip()]
     now = datetime.now(UTC)
@@ -36,15 +41,15 @@ def store(memory: Memory, capture: Capture) -> int:
     return len(turns)
 
 
-def _turn(message: Message) -> Turn:
+def _turn(message: Message, metadata: dict[str, Any] | None) -> Turn:
     text = text_of(message.content)
     # TDAM lets an id be used again for other text, which the engine would refuse.
     id = seed(message.id, message.role, text) if message.id else None
     at = datetime.fromtimestamp(message.timestamp / 1000, UTC) if message.timestamp else None
     if message.role != "user":
-        return Turn("assistant", text, id, at=at)
+        return Turn("assistant", text, id, at=at, metadata=metadata)
     if report := _REPORT.match(text):
         # A result seldom reads like a fact about someone, so all of it is marked as one finding.
-        finding = text[report.end() :]
-        return Turn("user", finding, id, report["agent"], at, {"finding": True}, relayed=True)
-    return Turn("user", text, id, at=at)
+        finding, marked = text[report.end() :], {**(metadata or {}), "finding": True}
+        return Turn("user", finding, id, report["agent"], at, marked, relayed=True)
+    return Turn("user", text, id, at=at, metadata=metadata)

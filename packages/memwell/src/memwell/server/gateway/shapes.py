@@ -24,6 +24,9 @@ class GatewayRequest(BaseModel):
         default=None, description="Read only with a service token, which needs it."
     )
     tenant_id: str | None = Field(default=None, description="Read only with a service token.")
+    namespace: str | None = Field(
+        default=None, description="A part of the user's memory. TDAM has no such field."
+    )
 
 
 class Message(BaseModel):
@@ -42,6 +45,9 @@ class Session(GatewayRequest):
 class Capture(Session):
     user_content: Required
     assistant_content: Required
+    metadata: dict[str, Any] | None = Field(
+        default=None, description="Goes on each message. TDAM has no such field."
+    )
     messages: Items[Message] | None = Field(
         default=None, description="Stored in place of the two texts."
     )
