@@ -18,6 +18,7 @@ UNITS = {
     "quotes": '"(“[',
     "digits": "4111 ",
     "secrets": "password=",
+    "hints of secrets": "passé keys token- bearer ://x sk- cookie curl mysql 4 ",
     "urls": "a://b:",
     "tags": "<memwell_memory>",
     "fences": "```\n",

@@ -55,7 +55,7 @@ def test_an_erase_outranks_an_awaited_write_that_has_not_started(sqlite_url):
     assert memory.history() == []
 
 
-def test_the_switch_interval_is_short_only_while_writers_queue(sqlite_url):
+def test_the_switch_interval_is_short_only_while_a_writer_waits(sqlite_url):
     memory, usual = open_memory(sqlite_url), sys.getswitchinterval()
     with ThreadPoolExecutor() as pool, memory.backend.db.write():
         pool.submit(say, memory, "Hello")

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 import pytest
 
 from integrations_common import Backend, BackendUnavailable, Hit, InvalidInput, Memory, Turn
-from integrations_common._input import validation
+from integrations_common._input import redaction, validation
 from integrations_common._outbox.file import OutboxFile
 from integrations_common._outbox.queue import Outbox, backlogs
 from integrations_common._policy.shared_state import close_all
@@ -253,6 +253,16 @@ def test_a_turn_that_grows_in_redaction_is_admitted_again():
 def test_a_turn_that_no_server_could_take_is_refused_at_once(service, character, cause):
     with pytest.raises(InvalidInput, match=cause):
         Memory("alice", service).record([Turn("user", character * 3_000_000)])
+
+
+def test_a_secret_is_found_wherever_it_lies_in_a_long_text():
+    secrets = f"DB_PASSWORD=Zq8x1kkw sk-{'Zx9' * 16} postgres://a:Zq8x1kkw@db/x 4111111111111111 "
+    for edge in (redaction._STRETCH, redaction._STRETCH + redaction._OVERLAP):
+        for before in range(0, len(secrets), 5):
+            start, rest = " " * (edge - before), " " * 40_000
+            assert (
+                redaction.redact(start + secrets + rest) == start + redaction.redact(secrets) + rest
+            )
 
 
 def test_relayed_is_true_or_false():

@@ -18,6 +18,7 @@ _Span = tuple[int, int]
 _KEEP: _Span = (0, 0)
 _NAME_FIELDS = ("name", "key", "header")
 _NAME_CHARACTERS = 128
+_STRETCH, _OVERLAP = 32_768, 4096  # what introduces a secret is far shorter than the overlap
 
 
 def redact(text: str) -> str:
@@ -75,12 +76,25 @@ def _named(name: object, value: Any, sure: str) -> Any:
 
 
 def _secrets(rule: _Step, text: str, lower: str) -> Iterable[_Span]:
-    search, place = _pattern(rule["match"]).search, 0
-    while place < len(text) and (found := search(lower, place)):
+    pattern, place = _pattern(rule["match"]), 0
+    while place < len(text) and (found := _search(pattern, lower, place)):
         span = _decide(rule["then"], text, lower, found.end()) or _KEEP
         if span != _KEEP:
             yield span
         place = max(span[1], found.end(), found.start() + 1)
+
+
+def _search(pattern: re.Pattern[str], text: str, place: int) -> re.Match[str] | None:
+    """Search a long text in stretches, because no other thread runs during one search."""
+    while len(text) > (end := place + _STRETCH) + _OVERLAP:
+        found = pattern.search(text, place, end + _OVERLAP)
+        if found is None or found.start() >= end:
+            place = end
+        elif whole := pattern.match(text, found.start()):  # it may go on past the stretch
+            return whole
+        else:
+            place = found.start() + 1
+    return pattern.search(text, place)
 
 
 def _decide(steps: Sequence[_Step | str], text: str, lower: str, place: int) -> _Span | None:

@@ -172,7 +172,7 @@ class SqliteFile(ForkAware):
     def _turn_to_write(self, give_up_at: float) -> Iterator[None]:
         """Wait behind this process's other writers. That is outside `fork_guard`, as a rule."""
         lock = self._writing
-        if not lock.acquire(blocking=False):
+        if not lock.acquire(timeout=_TRY_SECONDS):
             with quick_switching:
                 # A thread that is inside the guard must keep looking for a fork that waits.
                 while not lock.acquire(

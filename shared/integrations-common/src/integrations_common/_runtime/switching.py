@@ -3,7 +3,7 @@
 A transaction lets go of the interpreter a dozen times. Beside a busy thread, such as one that reads
 a huge turn, it gets the interpreter back only after Python's switch interval of 5 ms. With 200
 writers in line, the last would wait for over ten seconds. Nothing but a shorter interval avoids
-that. So it is shortened while writers are queueing, and put back afterwards.
+that. So it is shortened while a writer has waited long, and put back afterwards.
 """
 
 import sys
@@ -11,7 +11,7 @@ import threading
 
 from integrations_common._runtime.fork import ForkAware
 
-_SHORT_SECONDS = 0.0002
+_SHORT_SECONDS = 0.0005  # each thread that wants the interpreter also wakes this often
 
 
 class _QuickSwitching(ForkAware):
