@@ -11,6 +11,8 @@ from stand_ins.loopback import Loopback
 class OpenAIStandIn(Loopback):
     """`answer(messages)` gives the reply's text, or an int to fail with that HTTP status.
 
+    While `failure` is set to `(status, body, headers)`, that is the reply to every request.
+
     Embeddings count hashed words in `dimensions` buckets. `requests` keeps each request's body.
     """
 
@@ -19,7 +21,9 @@ class OpenAIStandIn(Loopback):
         self.dimensions = dimensions
         self.requests = []
         self.keys = []
+        self.paths = []
         self.down = False
+        self.failure = None
         super().__init__(_Handler)
         self.url = f"{self.base_url}/v1"
 
@@ -86,21 +90,26 @@ class _Handler(BaseHTTPRequestHandler):
             "/v1/responses": stand_in.responses,
             "/v1/embeddings": stand_in.embeddings,
         }
-        if self.path not in routes:
+        stand_in.paths.append(self.path)
+        route, headers = self.path.partition("?")[0], {}
+        if stand_in.failure:
+            status, reply, headers = stand_in.failure
+        elif route not in routes:
             status, reply = 404, {"error": {"message": "No such route."}}
         elif stand_in.down:
             status, reply = 503, {"error": {"message": "The stand-in is down."}}
         else:
             stand_in.requests.append(body)
             stand_in.keys.append(self.headers.get("Authorization"))
-            status, reply = routes[self.path](body)
+            status, reply = routes[route](body)
         content, kind = json.dumps(reply).encode(), "application/json"
         if body.get("stream") and "choices" in reply:
             deltas = [{"index": 0, "delta": c["message"]} for c in reply["choices"]]
             chunk = json.dumps({**reply, "object": "chat.completion.chunk", "choices": deltas})
             content, kind = f"data: {chunk}\n\ndata: [DONE]\n\n".encode(), "text/event-stream"
         self.send_response(status)
-        self.send_header("Content-Type", kind)
+        for name, value in {"Content-Type": kind, **headers}.items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

@@ -1,20 +1,38 @@
 """An OpenAI-compatible embedder, in place of the built-in model."""
 
+import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from integrations_common.contract.errors import BackendUnavailable
-from integrations_common.engine_support import REQUEST_SECONDS, JsonService
+from integrations_common.engine_support import REQUEST_SECONDS, JsonService, seconds_until
 from memwell.models.minilm import Floats, unit
 from memwell.settings import Endpoint
 
 _TEXTS_A_REQUEST = 64
 
 
+class _ModelService(JsonService):
+    """After a reply with Retry-After, calls fail at once, with no request, until that time."""
+
+    _not_before = 0.0
+
+    def call(self, *request: Any, **options: Any) -> Any:
+        if wait := seconds_until(self._not_before):
+            raise BackendUnavailable(f"{self.name} has asked for a pause.", retry_after=wait)
+        try:
+            return super().call(*request, **options)
+        except BackendUnavailable as error:
+            if error.retry_after:
+                self._not_before = time.monotonic() + error.retry_after
+            raise
+
+
 def service(what: str, endpoint: Endpoint) -> JsonService:
     headers = {"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
-    return JsonService(f"The {what} {endpoint.model}", endpoint.url, headers, endpoint.api_key)
+    return _ModelService(f"The {what} {endpoint.model}", endpoint.url, headers, endpoint.api_key)
 
 
 class RemoteEmbedder:

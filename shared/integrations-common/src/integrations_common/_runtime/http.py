@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
@@ -48,7 +49,18 @@ class _Client(httpx.Client):
 @functools.lru_cache(maxsize=256)
 def _url(base: str, path: str) -> httpx.URL:
     """Parse an address once. Given a `base_url`, httpx parses it twice for each request."""
-    return httpx.URL(f"{base.rstrip('/')}/{path.lstrip('/')}")
+    root, mark, query = base.partition("?")  # such as Azure's ?api-version=
+    return httpx.URL(f"{root.rstrip('/')}/{path.lstrip('/')}{mark}{query}")
+
+
+def _seconds_to_wait(retry_after: str) -> float | None:
+    """Read a Retry-After header, which holds seconds or a date. At most an hour is honoured."""
+    try:
+        is_date = retry_after[:1].isalpha()
+        until = parsedate_to_datetime(retry_after).timestamp() if is_date else None
+        return min(max(float(retry_after) if until is None else until - time.time(), 0), 3600)
+    except (ValueError, OverflowError):
+        return None
 
 
 class JsonService(ForkAware):
@@ -117,7 +129,9 @@ class JsonService(ForkAware):
 
     def detail(self, reply: Reply) -> str:
         """Return the service's own words for a failure."""
-        body = reply.body if isinstance(reply.body, dict) else {}
+        # Gemini's OpenAI-compatible routes wrap the error in a list.
+        body = reply.body[0] if isinstance(reply.body, list) and reply.body else reply.body
+        body = body if isinstance(body, dict) else {}
         found = body.get("detail") or body.get("error") or ""
         return str(found.get("message", "") if isinstance(found, dict) else found)
 
@@ -126,8 +140,7 @@ class JsonService(ForkAware):
         status = reply.status
         kind: type[BackendError] = NotAuthorized if status in (401, 403) else Refused
         if status in (404, 405, 408, 425, 429) or not 400 <= status < 500:
-            wait = reply.headers.get("retry-after", "")
-            pause = min(float(wait), 3600) if wait.isdecimal() else None
+            pause = _seconds_to_wait(reply.headers.get("retry-after", ""))
             return BackendUnavailable(message, status=status, retry_after=pause)
         return kind(message, status=status)
 
