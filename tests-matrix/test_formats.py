@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,12 @@ from integrations_common import Entry, Memory
 from memwell.store import tokens
 
 FORMATS = Path(__file__).parent / "formats"
+
+
+def as_stored(entry):
+    """What the classifier made of a mention may be judged again. Nothing else may change."""
+    kept = [(m.fact_id, m.start, m.end, m.status, m.superseded_by) for m in entry.mentions or ()]
+    return replace(entry, mentions=None), kept
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
@@ -31,11 +38,12 @@ def test_a_sample_opens_whole(version, database, tmp_path, request):
 
     alice, acme = opened("alice"), opened("alice", tenant_id="acme")
     for name, memory in (("alice", alice), ("acme", acme)):
-        assert list(memory.export()) == TypeAdapter(list[Entry]).validate_python(expected[name])
+        stored = TypeAdapter(list[Entry]).validate_python(expected[name])
+        assert list(map(as_stored, memory.export())) == list(map(as_stored, stored))
     assert "My bike is teal" in [scene.title for scene in alice.scenes()]  # an LLM's
     assert [token.label for token in tokens.listed(alice.backend.db)] == ["sample"]
 
-    # The stored keywords, vectors and traits still mean what they meant.
+    # The stored keywords and vectors still mean what they meant.
     assert alice.recall("陶艺")[0].turn_id == "t5"
     assert acme.recall("Any food intolerances?")[0].turn_id == "t1"
     alice.remember("My bike is teal!")

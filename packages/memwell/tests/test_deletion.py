@@ -54,13 +54,13 @@ def test_a_note_is_forgotten_by_its_id_after_merging_and_can_be_told_again(memor
     assert texts(memory.facts()) == [FERRET]
 
 
-def test_forgetting_does_not_revive_the_fact_before_even_in_a_copy(memory, url):
+def test_forgetting_an_update_revives_the_fact_before_also_in_a_copy(memory, url):
     say(memory, "I live in Porto.", "I moved to Ghent.")
     memory.forget(memory.facts()[0].id)
     copy = open_memory(url, "copy")
     copy.restore(memory.export())
     copy.flush()
-    assert memory.facts() == copy.facts() == []
+    assert texts(memory.facts()) == texts(copy.facts()) == ["I live in Porto."]
 
 
 def test_an_older_export_brings_nothing_back(memory):

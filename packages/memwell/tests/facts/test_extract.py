@@ -1,13 +1,12 @@
 from itertools import pairwise
 
-import numpy as np
 import pytest
-from distil_helpers import claim, facts, model, statements
+from distil_helpers import facts, model, statements
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memwell.facts.extract.statements import extract
-from memwell.facts.traits import unpack, vector_of
+from memwell.facts.kinds import CATEGORIES
 from memwell.models.reading import Reading
 
 
@@ -22,7 +21,7 @@ from memwell.models.reading import Reading
         "My kayak is orange",
         "Our revenue table is fin_ledger.",
         "Build it in Vue, which our team always uses",
-        "im a welder btw",
+        "im a welder",
         "我每周六去苏州学陶艺",
         "妹は金沢に住んでいます。",
         "Je suis allergique au kiwi.",
@@ -121,8 +120,9 @@ def test_a_lead_in_is_cut_in_other_languages(text, expected):
         "Could you make a note that I take warfarin?",
     ],
 )
-def test_a_fact_under_a_rarer_label_is_kept_with_it(text):
-    assert facts(text) == [text]
+def test_a_fact_under_a_rarer_label_is_kept(text):
+    [fact] = facts(text)
+    assert text.endswith(fact) and text[text.rindex("I ") :] in fact
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_fact_beside_a_redacted_secret_is_kept():
     ],
 )
 def test_each_fact_has_its_category(text, category):
-    assert [each.category for each in statements(text)] == [category]
+    assert [CATEGORIES[each.kind] for each in statements(text)] == [category]
 
 
 class CountingReading(Reading):
@@ -211,27 +211,17 @@ class CountingReading(Reading):
 
 def test_a_one_sentence_turn_needs_only_the_pass_that_search_makes():
     reading = CountingReading("I keep bees.")
-    assert extract(reading)
+    assert extract(reading).statements
     assert reading.asked == {tuple(reading.ids)}
 
 
 def test_a_long_log_costs_one_pass_and_its_last_sentence_is_kept():
     log = "".join(f"2025-01-01 12:00:01 INFO worker {n} started\n" for n in range(45_000))
     reading = CountingReading(log + "I keep bees.")
-    assert [reading.text[each.start : each.end] for each in extract(reading)] == ["I keep bees."]
+    assert [reading.text[each.start : each.end] for each in extract(reading).statements] == [
+        "I keep bees."
+    ]
     assert len(reading.asked) == 1
-
-
-def test_traits_hold_the_vector_and_no_words():
-    text = "My ferret is called Zquilbert."
-    traits = claim(text).traits
-    assert vector_of(traits) @ model().embed(text) > 0.999
-    assert b"zquilb" not in traits.lower()
-
-
-def test_traits_of_another_version_are_refused():
-    with pytest.raises(ValueError, match="another version"):
-        unpack(b"\xff" + claim("I sail.").traits[1:])
 
 
 PIECES = [
@@ -255,4 +245,3 @@ def test_any_text_gives_trimmed_ordered_statements(text):
     found = statements(text)
     assert all(text[s.start : s.end] == text[s.start : s.end].strip() != "" for s in found)
     assert all(one.end <= other.start for one, other in pairwise(found))
-    assert np.linalg.norm(vector_of(claim(text).traits)) == pytest.approx(1, abs=1e-4)

@@ -1,109 +1,123 @@
-"""Measure extraction and updates on sentences and pairs that were not fitted on."""
+"""Measure facts and the persona on the fifth of the public text that nothing was fitted on.
+
+    python evaluate.py DATA_FOLDER [--part tune] [--prefeval]
+
+It prints only totals. It uses the public API, so it also runs on other versions of memwell.
+"""
 
 import argparse
 import json
+import tempfile
 from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from tables import HERE, rows
+import corpora
+import examples
+from examples import HERE, Example
 
-from memwell.facts.extract.statements import Statement, describe, extract
-from memwell.facts.networks import CATEGORIES
-from memwell.facts.relate.updates import Claim, Relation, SimilarFacts, relate
-from memwell.models import files
-from memwell.models.minilm import MiniLM
-from memwell.models.reading import Reading
+from integrations_common import Memory, Turn
 
-MODEL = MiniLM(files.cached_folder())
-
-
-def statements(text: str) -> list[Statement]:
-    return extract(Reading(MODEL, text))
-
-
-def extracted(text: str) -> list[Claim]:
-    return [Claim(text[each.start : each.end], each.traits) for each in statements(text)]
+GROUPS = {
+    "to an assistant": ("assistant-chats", "oasst", "arena-hard", "role-prompts"),
+    "between people": ("topical-chat", "persuasion", "casino", "xpersona-en"),
+    "between people, without XPersona": ("topical-chat", "persuasion", "casino"),
+    "other languages": tuple(f"xpersona-{code}" for code in ("fr", "it", "ja", "ko", "zh")),
+}
+_ACTS = ("secret", "undo", "forget", "pretend", "real")
+_START = datetime(2025, 1, 1, tzinfo=UTC)
 
 
-def decreed(text: str) -> list[Claim]:
-    return [Claim(text, describe(Reading(MODEL, text)).traits)]
-
-
-def share(outcomes: list[bool]) -> str:
-    return f"{sum(outcomes)}/{len(outcomes)} ({sum(outcomes) / max(len(outcomes), 1):.1%})"
-
-
-def report_sentences(path: Path) -> None:
-    kept = defaultdict(list)
-    for label, language, text in rows(path):
-        outcome = bool(statements(text))
-        for group in (language, "all"):
-            kept[group, label in ("keep", *CATEGORIES)].append(outcome)
-    print(f"{'language':10}{'lasting kept':20}rest kept")
-    for group in sorted({group for group, _ in kept}):
-        print(f"{group:10}{share(kept[group, True]):20}{share(kept[group, False])}")
-
-
-def outcome(older: list[Claim], newer: list[Claim], crowd: list[Claim]) -> str:
-    """Return what the newer turn does to the older one's facts, with the crowd told in between."""
-    if not (older and newer):
-        return "not extracted"
-    index = SimilarFacts()
-    for key, claim in enumerate(older + crowd):
-        index.add(key, claim.traits)
-    relations = {
-        relate(older[key], claim)
-        for claim in newer
-        for key in index.near(claim.traits)
-        if key < len(older)
+def score(url: str, chat: list[corpora.Message], labelled: list[Example]) -> Counter[str]:
+    """Record one conversation as a user of its own, and compare its facts with the labels."""
+    memory = Memory(f"{labelled[0].source}/{labelled[0].conversation}", url)
+    turns = [
+        Turn("assistant", text, f"a{place}", at=at)
+        if who == "A"
+        else Turn("user", text, f"u{place}", who, at)
+        for place, (who, text) in enumerate(chat)
+        for at in [_START + timedelta(minutes=place)]
+    ]
+    memory.record(turns)
+    memory.flush()
+    ids = [turn.id for turn in turns if turn.role == "user"]
+    stated = {
+        id: [x for x in e.labels if x.name not in _ACTS]
+        for id, e in zip(ids, labelled, strict=True)
     }
-    return next((r for r in (Relation.ENDS, Relation.SAME) if r in relations), Relation.BOTH).value
+    facts, persona = memory.facts(include_superseded=True), memory.persona().facts
+    made = {
+        entry.turn.id
+        for entry in memory.export()
+        if entry.mentions and any(m.fact_id in {f.id for f in facts} for m in entry.mentions)
+    }
+    sure = {id for id, labels in stated.items() if any("?" not in label.marks for label in labels)}
+    return Counter(
+        turns=len(ids),
+        facts=len(facts),
+        junk=sum(not stated[fact.turn_id] for fact in facts),
+        lasting=len(sure),
+        found=len(sure & made),
+        persona=len(persona),
+        persona_junk=sum(not stated[fact.turn_id] for fact in persona),
+    )
 
 
-def report_pairs(path: Path) -> None:
-    lasting = [row[2] for row in rows(*sorted(HERE.parent.glob("sentences/english*.tsv")))]
-    crowd = [claim for text in lasting[::2] for claim in extracted(text)]
-    ways = [
-        ("as turns", extracted, []),
-        (f"as turns, {len(crowd)} facts apart", extracted, crowd),
-        ("as remembered notes", decreed, []),
-    ]
-    for title, read, between in ways:
-        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for label, _, older, newer in rows(path):
-            counts[label][outcome(read(older), read(newer), between)] += 1
-        print(f"\nPairs {title}")
-        for label, found in sorted(counts.items()):
-            parts = (f"{name} {n} ({n / found.total():.1%})" for name, n in found.most_common())
-            print(f"  {found.total()} labelled {label}: {', '.join(parts)}")
+def preferences_kept(url: str, folder: Path) -> str:
+    paths = sorted(folder.glob("prefeval/explicit_preference/*.json"))
+    texts = [item["preference"] for path in paths for item in json.loads(path.read_bytes())]
+    return (
+        f"{sum(bool(_facts(url, f'p{n}', [text])) for n, text in enumerate(texts))} of {len(texts)}"
+    )
 
 
-def report_prefeval(folder: Path) -> None:
-    preferences = [
-        entry["preference"]
-        for path in sorted(folder.glob("explicit_preference/*.json"))
-        for entry in json.loads(path.read_bytes())
-    ]
-    chats = json.loads((folder / "filtered_inter_turns.json").read_bytes())
-    turns = [t["content"] for chat in chats for t in chat["conversation"] if t["role"] == "user"]
-    print("\nPrefEval preferences kept:", share([bool(statements(t)) for t in preferences]))
-    print("Real chats' user turns that make a fact:", share([bool(statements(t)) for t in turns]))
+def updates(url: str) -> str:
+    """Tell each written pair of messages to a new user, and count the endings by label."""
+    ended, told = Counter[str](), Counter[str]()
+    for number, (label, *texts) in enumerate(examples.table(HERE / "heldout/updates.tsv")):
+        told[label] += 1
+        ended[label] += any(fact.superseded_at for fact in _facts(url, f"u{number}", texts))
+    return ", ".join(
+        f"{ended[label]} of {count} labelled `{label}`" for label, count in told.items()
+    )
+
+
+def _facts(url: str, user: str, texts: list[str]) -> list:
+    memory = Memory(user, url)
+    for day, text in enumerate(texts):
+        memory.record([Turn("user", text, at=_START + timedelta(days=30 * day))], f"c{day}")
+    memory.flush()
+    return memory.facts(include_superseded=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "folder",
-        type=Path,
-        help="holds sentences.tsv (keep or leave, language, text) "
-        "and pairs.tsv (ends, both or same, language, older, newer)",
-    )
-    parser.add_argument("--prefeval", type=Path, help="PrefEval's data folder")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--part", default="test", choices=("tune", "test"))
+    parser.add_argument("--prefeval", action="store_true", help="also count PrefEval's preferences")
     arguments = parser.parse_args()
-    report_sentences(arguments.folder / "sentences.tsv")
-    report_pairs(arguments.folder / "pairs.tsv")
-    if arguments.prefeval:
-        report_prefeval(arguments.prefeval)
+    chats = defaultdict(lambda: defaultdict(list))
+    for example in examples.public(arguments.folder):
+        if example.part == arguments.part:
+            chats[example.source][example.conversation].append(example)
+    with tempfile.TemporaryDirectory() as folder:
+        url, totals = f"sqlite:///{folder}/m.db", {}
+        for source in dict.fromkeys(source for group in GROUPS.values() for source in group):
+            corpus = corpora.load(arguments.folder, source)
+            totals[source] = sum(
+                (score(url, corpus[id], e) for id, e in chats[source].items()), Counter()
+            )
+        for name, group in GROUPS.items():
+            n = sum((totals[source] for source in group), Counter())
+            print(
+                f"{name}, {n['turns']} turns: {n['junk']} of {n['facts']} facts are junk;", end=" "
+            )
+            print(f"{n['found']} of {n['lasting']} lasting turns make one;", end=" ")
+            print(f"{n['persona_junk']} of {n['persona']} persona lines are junk", flush=True)
+        if arguments.part == "test":
+            print("Endings:", updates(url))
+        if arguments.prefeval:
+            print("PrefEval's preferences kept:", preferences_kept(url, arguments.folder))
 
 
 if __name__ == "__main__":

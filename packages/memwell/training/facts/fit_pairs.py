@@ -1,183 +1,213 @@
-"""Fitting the models that tell whether a newer fact ends an older one."""
+"""Fit the model that relates two statements: `python fit_pairs.py DATA_FOLDER [EPOCHS]`."""
 
 import random
+import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import permutations
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
+import corpora
+import examples
+import networks
 import numpy as np
-from fit_sentences import Tokens, fit, inputs
-from scipy import sparse
-from sklearn.ensemble import GradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from tables import HERE, PAIRS, SENTENCES, STATEMENTS, rows
+import torch
+from examples import HERE, Part, part_of, table
+from huggingface_hub import hf_hub_download
+from onnxruntime.quantization import quantize_dynamic
+from passes import Remembering
+from safetensors.torch import load_file
+from slotted import slotted
+from torch import Tensor, nn
 
-from memwell.facts.networks import CATEGORIES, TREE_DEPTH, Weights, judge
-from memwell.facts.outline import outline
-from memwell.facts.relate.evidence import (
-    WORD_BITS,
-    Profile,
-    evidence,
-    exchanged,
-    profile,
-    shared_topic,
-    things,
+from memwell.facts.features import SHAPES
+from memwell.facts.kinds import KINDS, RELATIONS
+from memwell.facts.relate import pairs
+
+_BASE = "sentence-transformers/paraphrase-MiniLM-L3-v2"
+_PAIRS_A_BATCH = 24
+_CASE = [SHAPES.index("title"), SHAPES.index("upper")]
+_OTHER_KINDS = 3000
+_ROUGH_SHARE = 0.2
+_SLOTTED = 4200
+_MANY = ("like", "self", "people", "pet", "project")
+_DENIES = re.compile(
+    r"(?i)\b(?:no|not|never|used|hate|dislike|quit|stop\w*|favou?rite|any ?more)\b|n't|\d"
 )
-from memwell.facts.relate.safeguards import may_end
-from memwell.facts.traits import pack
-from memwell.models.minilm import Floats, unit
-from memwell.text.languages import Hashes
-from memwell.text.wording import wording
-
-Example = tuple[str, str, bool, float]
-"""Older, newer, whether it ends, and the example's weight."""
-
-FOLDS, TREES, RATE, WORD_SCALE = 3, 300, 0.05, 0.5
-STORIES = rows(HERE / "stories.tsv")
-LASTING = [text for label, _, text in SENTENCES if label in CATEGORIES]
-# Two states of these can be one fact in other words, or hold together.
-LOOSE = {"diet", "partner", "smoking", "alcohol", "coffee", "study", "housing", "household"}
-LOOSE |= {"reply-length", "units", "tone", "layout", "shift", "workplace", "children", "role"}
-# A change in one of these may or may not end the others.
-ENTANGLED = [
-    {"home", "country", "address", "housing", "household", "timezone"},
-    {"employer", "role", "employer+role", "study", "salary", "manager"},
-    {"vehicle", "commute"},
-    {"computer", "os"},
-    {"name", "surname"},
-    {"cloud", "region"},
-    {"household", "partner"},
-]
+_AGAIN = (
+    "{} now",
+    "now {}",
+    "{}",
+    "as I said, {}",
+    "{} and {}",
+    "actually {}",
+    "{} these days",
+    "yeah {}",
+)
 
 
-def unseen_profiles(tokens: Tokens) -> dict[str, Profile]:
-    """Profile each text by a network that never saw it, as it will be with users' facts."""
-    paired = (text for row in PAIRS for text in row[2:])
-    texts = sorted({*LASTING, *paired, *(row[-1] for row in STATEMENTS + STORIES)})
-    random.Random(0).shuffle(texts)
-    profiles = {}
-    for fold in range(FOLDS):
-        weights = fit(tokens, frozenset(texts[fold::FOLDS]))
-        for text in texts[fold::FOLDS]:
-            judgement = judge(weights, *inputs(tokens, text))
-            vector = unit(tokens(text).mean(axis=0))
-            profiles[text] = profile(text, pack(weights, vector, judgement, outline(wording(text))))
-    return profiles
+class Pair(NamedTuple):
+    """`label` may list several relations, of which any is right."""
+
+    label: str
+    older: str
+    newer: str
+    part: Part
 
 
-def crossed() -> Iterator[Example]:
-    """Pair the statements of each language, within a topic and across topics."""
-    chance = random.Random(0)
-    groups = defaultdict(list)
-    for topic, form, language, text in STATEMENTS:
-        groups[language, topic].append((form, text))
-    for (_, topic), group in groups.items():
-        found = []
-        for (old_form, old), (form, new) in permutations(group, 2):
-            if form == "several":
-                found.append((old, new, False))
-            elif old_form == "state" and (form == "change" or topic not in LOOSE):
-                found.append((old, new, True))
-            elif topic not in LOOSE and not {"stop", "not"} & wording(old).cues:
-                found.append((old, new, True))  # One change is ended by the next.
-        for old, new, ends in chance.sample(found, min(len(found), 3 * len(group))):
-            yield old, new, ends, 0.15
-    for (language, topic), group in groups.items():
-        apart = {topic}.union(*(topics for topics in ENTANGLED if topic in topics))
-        others = [row[3] for row in STATEMENTS if row[2] == language and row[0] not in apart]
-        for _, new in group:
-            yield from ((old, new, False, 0.06) for old in chance.sample(others, 3))
-    for language, topic in groups:
-        if topic in ("home", "employer", "role"):
-            kinds = (
-                ["origin", "past", "travel", "wish"] if topic == "home" else ["past", "sideline"]
-            )
-            asides = [text for kind in kinds for _, text in groups.get((language, kind), [])]
-            for _, text in groups[language, topic]:
-                for aside in chance.sample(asides, min(len(asides), 2)):
-                    yield from ((text, aside, False, 0.2), (aside, text, False, 0.1))
+def written() -> Iterator[Pair]:
+    for path in sorted(HERE.glob("pairs/*.tsv")):
+        for label, older, newer in table(path):
+            yield Pair(label, older, newer, "tune" if part_of(older) == "tune" else "fit")
 
 
-def told_together() -> Iterator[Example]:
-    """Pair the sentences of one story, which share a theme and all stay true."""
-    for (theme, old), (other, new) in permutations(STORIES, 2):
-        if theme == other:
-            yield old, new, False, 0.3
+def mined(folder: Path) -> Iterator[Pair]:
+    """Pairs from the public chats that an earlier model thought related, labelled by position."""
+    chats = cache(lambda corpus: corpora.load(folder, corpus))
+
+    def text(corpus: str, position: str) -> str:
+        id, place, start, end = position.rsplit(":", 3)
+        return chats(corpus)[id][int(place)].text[int(start) : int(end)]
+
+    for path in sorted(HERE.glob("labels/pairs/*.tsv")):
+        for label, older, newer in table(path):
+            part = examples.Example(path.stem, older.rsplit(":", 3)[0], "U", "").part
+            # These are the hard cases, so they come up more often than other rough pairs.
+            pair = Pair(label, text(path.stem, older), text(path.stem, newer), part)
+            yield from [pair] * (3 if " " in label else 1)
 
 
-def neighbours(profiles: dict[str, Profile]) -> Iterator[Example]:
-    """Pair each lasting sentence with the closest ones, which nearly always hold beside it."""
-    olds = [*LASTING, *sorted({row[2] for row in PAIRS})]
-    news = [*LASTING[::2], *sorted({row[3] for row in PAIRS})]
-    labelled = {(row[2], row[3]) for row in PAIRS}
-    vectors = np.stack([profiles[text].vector for text in olds])
-    for new in news:
-        for old in (olds[at] for at in np.argsort(-(vectors @ profiles[new].vector))[:4]):
-            if old == new or (old, new) in labelled or _share_a_thing(profiles[old], profiles[new]):
-                continue
-            before, after = profiles[old].traits, profiles[new].traits
-            shared = shared_topic(profiles[old], profiles[new])
-            if shared < 0.1 or min(before.forms[2], after.forms[2]) > 0.5:
-                yield old, new, False, 0.025
+def unrelated(folder: Path, written_pairs: list[Pair]) -> Iterator[Pair]:
+    """Facts that end nothing of each other: those of one chat, and a change to something else."""
+    rng = random.Random(0)
+    by_speaker, by_kind = defaultdict(list), defaultdict(list)
+    for e in (*examples.public(folder), *examples.written()):
+        for label in e.labels if e.part == "fit" else ():
+            if label.name in KINDS and e.text.isascii():
+                by_kind[label.name].append(e.text[label.start : label.end])
+                if not e.source.startswith("written"):
+                    by_speaker[e.source, e.conversation, e.who].append(by_kind[label.name][-1])
+    for said in by_speaker.values():
+        for older, newer in pairwise(said):
+            yield Pair("none link same", older, newer, "fit")
+    apart = ("name", "home", "work", "health", "diet", "rule", "pet", "project")
+    for _ in range(_OTHER_KINDS // 2):
+        older, newer = (rng.choice(by_kind[kind]) for kind in rng.sample(apart, 2))
+        yield Pair("none link", older, newer, "fit")
+    # One can hold any number of these, and a request to forget names its own subject.
+    for kind in ("like", "like", "self", "people"):
+        for _ in range(_OTHER_KINDS // 8):
+            yield Pair("none link same", *rng.sample(by_kind[kind], 2), "fit")
+    english = [pair for pair in written_pairs if pair.part == "fit" and pair.newer.isascii()]
+    for pair in english:
+        if pair.label == "back" or (pair.label == "ends" and rng.random() < 0.4):
+            kind = rng.choice(("like", "like", "self", "people"))
+            yield Pair("none link", rng.choice(by_kind[kind]), pair.newer, "fit")
 
 
-def _share_a_thing(old: Profile, new: Profile) -> bool:
-    return bool(things(old.outline) & things(new.outline))
-
-
-def written() -> list[Example]:
-    return [
-        (old, new, relation == "ends", 0.3 if relation == "same" else 1)
-        for relation, _, old, new in PAIRS
+def alike(folder: Path, read: Callable[[str], pairs.Read]) -> Iterator[Pair]:
+    """Real statements that are close in meaning and deny nothing, which is what fools the model."""
+    rng = random.Random(0)
+    stated = [
+        (e.text[x.start : x.end], x.name)
+        for e in examples.public(folder)
+        for x in e.labels
+        if e.part == "fit" and x.name in KINDS and e.text.isascii()
     ]
+    many = [text for text, kind in stated if kind in _MANY and not _DENIES.search(text)]
+    vectors = np.array([read(text).vector for text in many])
+    for newer, likeness in zip(many, vectors @ vectors.T, strict=True):
+        for older in np.argsort(-likeness)[[1, rng.randint(2, 12)]]:
+            yield Pair("none link same", many[older], newer, "fit")
+    # Saying the same again, with more or less around it, ends nothing of any kind.
+    for text, _ in stated:
+        more = rng.choice(_AGAIN).format(text.rstrip(" .!"), rng.choice(many))
+        yield Pair("none link same", *rng.sample([text, more], 2), "fit")
 
 
-def fit_pairs(profiles: dict[str, Profile], examples: list[Example]) -> Weights:
-    usable = [each for each in examples if may_end(profiles[each[0]], profiles[each[1]])]
-    _, _, ends, weights = map(np.array, zip(*usable, strict=True))
-    pairs = [(profiles[old], profiles[new]) for old, new, _, _ in usable]
-    table = np.stack([evidence(*pair) for pair in pairs])
-    words = [exchanged(*pair) for pair in pairs]
-    return {**fit_trees(table, ends, weights), **fit_linear(table, words, ends, weights)}
+def _padded(arrays: list[np.ndarray]) -> Tensor:
+    shape = np.max([each.shape for each in arrays], axis=0)
+    made = np.zeros((len(arrays), *shape), arrays[0].dtype)
+    for row, each in zip(made, arrays, strict=True):
+        row[: each.shape[0], : each.shape[1]] = each
+    return torch.from_numpy(made)
 
 
-def fit_linear(table: Floats, words: list[Hashes], ends: Floats, weights: Floats) -> Weights:
-    starts = np.cumsum([0, *map(len, words)])
-    values = np.full(starts[-1], WORD_SCALE)
-    shape = len(words), 1 << WORD_BITS
-    counts = sparse.csr_matrix((values, np.concatenate(words), starts), shape)
-    model = LogisticRegression(solver="liblinear", random_state=0)
-    model.fit(sparse.hstack([table, counts]), ends, weights)
-    slopes, by_word = np.split(model.coef_[0], [table.shape[1]])
-    return {
-        "pair_slopes": slopes.astype(np.float32),
-        "pair_words": (WORD_SCALE * by_word).astype(np.float16),
-        "pair_bias": np.array(model.intercept_[0]),
-    }
+def _start(
+    base: str, model: Remembering, reads: list[tuple[str, pairs.Read]]
+) -> networks.PairModel:
+    """Start each word where the pretrained layers expect it: at the mean of its tokens' rows."""
+    pretrained = load_file(hf_hub_download(base, "model.safetensors"))
+    network, table = networks.PairModel(pretrained), pretrained["embeddings.word_embeddings.weight"]
+    given = torch.from_numpy(np.concatenate([read.features.vectors for _, read in reads]))
+    words = (text[a:b] for text, _ in reads for a, b in pairs.words_of(text))
+    wanted = torch.stack(
+        [table[model.reader.english.tokenize(word[:100]) or [0]].mean(0) for word in words]
+    )
+    given = torch.cat((given, torch.ones(len(given), 1)), 1)
+    solved = torch.linalg.solve(given.T @ given + torch.eye(given.shape[1]), given.T @ wanted)
+    network.words.meaning.load_state_dict({"weight": 1.4 * solved[:-1].T, "bias": solved[-1]})
+    return network
 
 
-def fit_trees(table: Floats, ends: Floats, weights: Floats) -> Weights:
-    """Fit boosted trees, and lay all their nodes out in flat arrays."""
-    booster = GradientBoostingClassifier(
-        n_estimators=TREES,
-        learning_rate=RATE,
-        max_depth=TREE_DEPTH,
-        max_features=0.12,
-        subsample=0.7,
-        min_samples_leaf=8,
-        init="zero",
-        random_state=0,
-    ).fit(table, ends, sample_weight=weights)
-    trees = [stage[0].tree_ for stage in booster.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    children = []
-    for root, tree in zip(roots, trees, strict=True):
-        both = np.stack([tree.children_left, tree.children_right], axis=1)
-        children.append(root + np.where(both < 0, np.arange(tree.node_count)[:, None], both))
-    return {
-        "tree_roots": roots.astype(np.int32),
-        "tree_children": np.concatenate(children).ravel().astype(np.int32),
-        "tree_features": np.concatenate([t.feature.clip(0) for t in trees]).astype(np.uint8),
-        "tree_thresholds": np.concatenate([t.threshold for t in trees]).astype(np.float32),
-        "tree_values": RATE * np.concatenate([t.value.ravel() for t in trees]).astype(np.float32),
-    }
+def main(folder: Path, epochs: int) -> None:
+    random.seed(0)
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    model = Remembering()
+    read = cache(lambda text: pairs.read(model.reading(text, 0.3)))
+    own = list(written())
+    every = [*own, *mined(folder), *unrelated(folder, own), *alike(folder, read)]
+    every += [Pair(*row, "fit") for row in slotted(_SLOTTED)]
+    fitting, tuning = ([pair for pair in every if pair.part == part] for part in ("fit", "tune"))
+    tuning = [pair for pair in tuning if " " not in pair.label]
+    print(len(fitting), "pairs", flush=True)
+
+    def batches(some: list[Pair]) -> list[list[Pair]]:
+        def size(pair: Pair) -> float:
+            return len(read(pair.older).stems) + len(read(pair.newer).stems) + 2 * random.random()
+
+        ordered = sorted(some, key=size)
+        return [ordered[at : at + _PAIRS_A_BATCH] for at in range(0, len(some), _PAIRS_A_BATCH)]
+
+    def drawn() -> list[Pair]:
+        """Pairs with a rough label are many and mostly easy, so each epoch takes some of them."""
+        return [pair for pair in fitting if " " not in pair.label or random.random() < _ROUGH_SHARE]
+
+    def feed(batch: list[Pair]) -> dict[str, Tensor]:
+        rows = [pairs.inputs(read(pair.older), read(pair.newer)) for pair in batch]
+        return {name: _padded([row[name] for row in rows]) for name in rows[0]}
+
+    def loss(network: nn.Module, batch: list[Pair]) -> Tensor:
+        given = feed(batch)
+        given["shapes"][:, :, _CASE] *= torch.rand(len(batch), 1, 1) > 0.3
+        allowed = torch.tensor([[r in pair.label.split() for r in RELATIONS] for pair in batch])
+        chances = network(*given.values()).log_softmax(1)
+        return -chances.masked_fill(~allowed, -1e4).logsumexp(1).sum() / _PAIRS_A_BATCH
+
+    def report(network: nn.Module) -> str:
+        checks = batches(tuning)
+        chances = torch.cat([network(*feed(batch).values()).softmax(1) for batch in checks])
+        wanted = torch.tensor([RELATIONS.index(pair.label) for batch in checks for pair in batch])
+        ends, right = chances[:, RELATIONS.index("ends")], wanted == RELATIONS.index("ends")
+        scores = ((t, right[ends > t], ends[right] > t) for t in (0.5, 0.8, 0.9, 0.95))
+        each = (f"{t}: {a.float().mean():.2f}, {b.float().mean():.2f}" for t, a, b in scores)
+        overall = (chances.argmax(1) == wanted).float().mean()
+        return f"{overall:.2f} right; endings right and found above {'; '.join(each)}"
+
+    sample = list(dict.fromkeys(text for pair in fitting for text in pair[1:3] if text.isascii()))
+    network = _start(_BASE, model, [(text, read(text)) for text in sample[:8000]])
+    best = networks.train(
+        network, lambda: batches(drawn()), lambda batch: loss(network, batch), epochs, 2e-4, report
+    )
+    networks.export(best, feed(fitting[:1]), pairs.PAIR_MODEL)
+    quantize_dynamic(
+        pairs.PAIR_MODEL, pairs.PAIR_MODEL, ["MatMul"], per_channel=True, reduce_range=True
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 4)

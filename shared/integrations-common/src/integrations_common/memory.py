@@ -20,6 +20,7 @@ from integrations_common.contract.errors import ConfigurationError, InvalidInput
 from integrations_common.contract.filters import Filter, When, Where, moment
 from integrations_common.contract.moments import Moment, made_at
 from integrations_common.contract.types import (
+    ASSISTANT,
     Batch,
     Compaction,
     Conversation,
@@ -195,6 +196,7 @@ class Memory:
         self,
         *,
         include_superseded: bool = False,
+        include_withheld: bool = False,
         where: Where | None = None,
         since: When | None = None,
         until: When | None = None,
@@ -203,9 +205,44 @@ class Memory:
         wanted = self._filter(where, since, until)
         backend = self._access.backend_after_delivery("facts")
         if wanted is None:
-            return backend.facts(self.scope, include_superseded)
-        found = backend.matching_facts(self.scope, wanted)
-        return [fact for fact in found if include_superseded or fact.superseded_at is None]
+            found = backend.facts(self.scope, include_superseded)
+        else:
+            found = backend.matching_facts(self.scope, wanted)
+            found = [fact for fact in found if include_superseded or fact.superseded_at is None]
+        if include_withheld:
+            found += backend.withheld_facts(self.scope, wanted)
+            found.sort(key=lambda fact: fact.at or datetime.min.replace(tzinfo=UTC))
+        return found
+
+    def get(self, id: str) -> Fact:
+        """Return a fact of any status. This and the corrections raise `NotFound` for a wrong id."""
+        return self._for_fact("get", id).get(self.scope, id)
+
+    def update(self, id: str, text: str, *, source: Source | None = None) -> Fact:
+        """Reword a fact. History keeps the old wording, and no other read gives it.
+
+        With `source="assistant"`, the new wording counts as the assistant's note.
+        """
+        text = validation.admit(Turn("user", text), self.redact).text.strip()
+        if not text:
+            raise InvalidInput("The new wording is blank. To delete a fact, use `forget`.")
+        return self._for_fact("update", id).update(self.scope, id, text, source)
+
+    def pin(self, id: str) -> Fact:
+        """Keep a fact in the persona. It is reinstated too."""
+        return self._for_fact("pin", id).pin(self.scope, id)
+
+    def unpin(self, id: str) -> Fact:
+        """Keep a fact out of the persona. It is still recalled."""
+        return self._for_fact("unpin", id).unpin(self.scope, id)
+
+    def reinstate(self, id: str) -> Fact:
+        """Make an ended, withheld or demoted fact hold again, whatever is said later."""
+        return self._for_fact("reinstate", id).reinstate(self.scope, id)
+
+    def withhold(self, id: str) -> None:
+        """Keep a fact or a hit out of every read but `history` and `export`, deleting nothing."""
+        self._for_fact("withhold", id).withhold(self.scope, id)
 
     def history(self, conversation_id: str = "default") -> list[Turn]:
         """Return a conversation's turns in the order in which they were recorded."""
@@ -244,10 +281,14 @@ class Memory:
     ) -> Fact:
         """Store `text` as a fact: the user's own, or the finding of the agent named `speaker`.
 
-        If `speaker` names a person and no agent, pass `source="user"`. From `expires_at` on, the
+        If `speaker` names a person and no agent, pass `source="user"`. What a model stores
+        through a tool has `source="assistant"`. From `expires_at` on, the
         fact is in no listing, hit or block.
         """
-        relayed = source == "agent" if source else speaker not in (None, "user")
+        if source not in (None, *get_args(Source)):
+            raise InvalidInput(f"source is 'user', 'agent' or 'assistant'; got {source!r}.")
+        speaker = ASSISTANT if source == "assistant" else speaker
+        relayed = source != "user" if source else speaker not in (None, "user")
         at = at or datetime.now(UTC)
         note = Turn("user", text, secrets.token_hex(16), speaker, at, metadata, relayed)
         note = validation.admit(note, self.redact)
@@ -314,6 +355,10 @@ class Memory:
         `memory.backend.close()` lets go of the files and connections themselves.
         """
 
+    def _for_fact(self, call: str, id: str) -> Backend:
+        limits.check_id("id", id)
+        return self._access.backend_after_delivery(call)
+
     def _filter(self, where: Where | None, since: When | None, until: When | None) -> Filter | None:
         wanted = Filter.of(where, since, until)
         if wanted and not self.backend.supports("filter"):
@@ -341,6 +386,12 @@ class Memory:
     arecall = threaded(recall)
     acontext = threaded(context)
     afacts = threaded(facts)
+    aget = threaded(get)
+    aupdate = threaded(update)
+    apin = threaded(pin)
+    aunpin = threaded(unpin)
+    areinstate = threaded(reinstate)
+    awithhold = threaded(withhold)
     ahistory = threaded(history)
     aconversations = threaded(conversations)
     apersona = threaded(persona)

@@ -4,32 +4,39 @@ import time
 from dataclasses import dataclass
 
 from integrations_common.engine_support import exiting, faults, fork_guard
-from memwell.facts.extract.statements import describe, extract
+from memwell.background.taking_back import TakingBack
+from memwell.edits import hiding, rewriting
+from memwell.facts.distilling import Before, Distilled, distil
+from memwell.facts.echoes import Wording
+from memwell.facts.relate.judging import Judge
 from memwell.facts.relate.known import KnownFacts
-from memwell.models.loader import ModelLoader
+from memwell.models.choice import Models
 from memwell.models.minilm import MiniLM
-from memwell.models.reading import Reading
+from memwell.models.reading import Reader, Reading
 from memwell.recall.foreground import Foreground
 from memwell.recall.index.vectors import from_reading
 from memwell.store import entries, mentions, users
 from memwell.store.cache import UserCache
-from memwell.store.database import Database
+from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
-from memwell.store.mentions import StoredMention
+from memwell.store.mentions import HIDDEN, HOLDS, MARK, WITHHELD, StoredMention
 from memwell.store.schema import DISTIL, EMBED
 from memwell.store.users import User
 
 _ENTRIES = 32
 _SECONDS = 0.25  # then commit, so that progress shows and other users get a turn
+_WITHHELD_CHECKED = 50
 
 
 @dataclass(slots=True)
 class _Result:
     entry: Stored
+    known: list[StoredMention]
+    """The mentions that the entry had."""
+    before: Before
     vectors: bytes | None = None
-    spans: list[StoredMention] | None = None
-    """All of the entry's mentions, or None if it did not need distilling."""
-    unsettled: frozenset[str] = frozenset()
+    distilled: Distilled | None = None
+    """None if the entry did not need distilling."""
 
 
 class Indexing:
@@ -40,7 +47,7 @@ class Indexing:
     def __init__(
         self,
         db: Database,
-        loader: ModelLoader,
+        models: Models,
         cache: UserCache,
         foreground: Foreground,
         *,
@@ -48,7 +55,7 @@ class Indexing:
     ) -> None:
         self.bits = DISTIL | (EMBED if embeds else 0)
         self._db = db
-        self._loader = loader
+        self._models = models
         self._cache = cache
         self._foreground = foreground
 
@@ -57,47 +64,68 @@ class Indexing:
             if not (user := users.find(tx, owner)):
                 return False
             bits = self.bits if user.model == MiniLM.name else DISTIL
-            todo = entries.to_do(tx, owner, bits, _ENTRIES)
-            known = mentions.by_entry(tx, owner, [entry.n for entry in todo])
+            todo = _with_context(tx, owner, entries.to_do(tx, owner, bits, _ENTRIES))
+            withheld = mentions.latest_withheld(tx, owner, _WITHHELD_CHECKED) if todo else []
         if not todo:
             return False
-        model = self._loader.require()
-        results: list[_Result] = []
+        reader = self._models.reader()
+        judge = Judge(reader)
+        done: dict[int, _Result] = {}
         stop = time.monotonic() + _SECONDS
-        for entry in todo:
+        for result in todo:
             self._foreground.give_way()
+            if (own := result.before.own) and own.n in done and (last := done[own.n].distilled):
+                result.before = result.before._replace(spans=last.spans)
             with fork_guard:
-                if exiting.is_set() or (results and time.monotonic() > stop):
+                if exiting.is_set() or (done and time.monotonic() > stop):
                     break
-                results.append(_read(model, entry, known[entry.n], bits))
-        self._commit(user, results)
+                _read(reader, judge, result, bits)
+            # A turn that takes something back goes alone, once all before it are in the store.
+            takes_back = bool(result.distilled and result.distilled.requests)
+            if not takes_back or not done:
+                done[result.entry.n] = result
+            if takes_back:
+                break
+        self._commit(user, list(done.values()), judge, withheld)
         return True
 
-    def _commit(self, before: User, results: list[_Result]) -> None:
-        facts = self._settle(before, results) if any(r.unsettled for r in results) else None
+    def _commit(
+        self, before: User, results: list[_Result], judge: Judge, withheld: list[StoredMention]
+    ) -> None:
+        distilled = [(r, r.distilled) for r in results if r.distilled]
+        matters = any(found.spans or found.requests for _, found in distilled)
+        facts = self._known_facts(before) if matters else None
+        hidden = [echo for result, _ in distilled for echo in _echoes(result, withheld)]
+        for result, found in distilled if facts else ():
+            assert facts is not None
+            self._foreground.give_way()
+            with fork_guard, faults.guard("Relating a turn's facts"):
+                hidden += self._settle(before, result, found, facts, judge)
         with self._db.write() as tx:
             if not (user := users.lock_unchanged(tx, before)):
                 return
             # If another process settled facts meanwhile, ours were compared with too few.
-            if facts and facts.unread(tx, user):
-                facts, results = None, [_Result(r.entry, r.vectors) for r in results]
+            stale = bool(facts and facts.unread(tx, user))
             for result in results:
-                entry, spans = result.entry, result.spans
                 if result.vectors is not None and user.model == before.model:
-                    entries.finish(tx, user, entry.n, EMBED, vectors=result.vectors or None)
-                if spans is not None:
-                    fact = mentions.whole_fact(entry.text, spans)
-                    if entries.finish(tx, user, entry.n, DISTIL, fact=fact) and result.unsettled:
-                        mentions.save(tx, user, [s for s in spans if s.id in result.unsettled])
+                    entries.finish(tx, user, result.entry.n, EMBED, vectors=result.vectors or None)
+            if stale:
+                return
+            saved = [_save(tx, user, result, found) for result, found in distilled]
             if facts:
                 for ended in facts.take_endings():
                     mentions.end(tx, user, ended.id, ended.ended_at, ended.ended_by)
                 users.facts_changed(tx, user)
-        if facts:
+            if hidden and any(saved):
+                hiding.withhold(tx, user, hidden)
+            if any(r.entry.kind == "facts" and found.requests for r, found in distilled):
+                _keep_no_withheld_words(tx, user, results[0].entry, hidden)
+                self._db.owe_scrub(tx)
+        if facts and all(saved):
             facts.seq = user.seq
             self._cache.put(user.owner, "facts", facts)
 
-    def _settle(self, user: User, results: list[_Result]) -> KnownFacts:
+    def _known_facts(self, user: User) -> KnownFacts:
         # Taken out of the cache, so that a failure leaves no half-changed copy there.
         facts: KnownFacts | None = self._cache.take(user.owner, "facts")
         if not facts or facts.stamp != (user.epoch, user.forgot_seq) or facts.seq > user.seq:
@@ -106,37 +134,81 @@ class Indexing:
         with self._db.read() as tx:
             unread = facts.unread(tx, user)
         facts.read(unread, user.seq)
-        for result in results:
-            if result.spans:
-                self._foreground.give_way()
-                todo = result.unsettled
-                result.spans = [facts.settle(s) if s.id in todo else s for s in result.spans]
         return facts
 
+    def _settle(
+        self, user: User, result: _Result, found: Distilled, facts: KnownFacts, judge: Judge
+    ) -> list[StoredMention]:
+        """Relate the entry's new facts to the others, and return the words that it takes back."""
+        hidden = []
+        if found.requests and not result.entry.relayed:
+            with self._db.read() as tx:
+                given = (result.entry, found, result.before, facts, judge)
+                hidden = TakingBack(tx, user.owner, *given).words()
+        skipped = {span.id for span in hidden} | {span.id for span in result.known if span.traits}
+        for place, span in enumerate(found.spans):
+            if span.status == HOLDS and span.traits and span.id not in skipped:
+                found.spans[place] = facts.settle(span, judge)
+        return hidden
 
-def _read(model: MiniLM, entry: Stored, known: list[StoredMention], bits: int) -> _Result:
-    embed, distil = entry.todo & bits & EMBED, entry.todo & DISTIL
+
+def _with_context(tx: Transaction, owner: str, todo: list[Stored]) -> list[_Result]:
+    earlier = {e.n: entries.before(tx, owner, e) for e in todo if e.todo & DISTIL}
+    numbers = {entry.n for entry in todo} | {own.n for _, own in earlier.values() if own}
+    spans = mentions.by_entry(tx, owner, list(numbers), every=True)
+    results = []
+    for entry in todo:
+        last, own = earlier.get(entry.n, (None, None))
+        before = Before(last.text if last else "", own, spans[own.n] if own else ())
+        results.append(_Result(entry, spans[entry.n], before))
+    return results
+
+
+def _read(reader: Reader, judge: Judge, result: _Result, bits: int) -> None:
+    entry = result.entry
     # One text that cannot be read must not hold up all later ones. Its keywords still find it.
-    result = _Result(entry, b"" if embed else None, known if distil else None)
+    result.vectors = b"" if entry.todo & bits & EMBED else None
+    result.distilled = Distilled(list(result.known), []) if entry.todo & DISTIL else None
     with faults.guard("Reading a turn"):
-        reading = Reading(model, entry.text)
-        if embed:
+        reading = Reading(reader.english, entry.text)
+        if result.vectors is not None:
             result.vectors = from_reading(reading, entry.role)
-        if distil:
-            spans = [_described(reading, span) for span in known] or [
-                mentions.span_of(entry, found.start, found.end, found.category)._replace(
-                    traits=found.traits
-                )
-                for found in extract(reading)
-            ]
-            settled = {span.id for span in known if span.traits}
-            result.spans, result.unsettled = spans, frozenset(s.id for s in spans) - settled
-    return result
+        if result.distilled and entry.role == "user":
+            own = reader.reading(entry.text)
+            own = reading if own.model is reading.model else own
+            result.distilled = distil(own, entry, result.known, result.before, judge)
 
 
-def _described(reading: Reading, span: StoredMention) -> StoredMention:
-    """Give traits to a mention that is a fact by decree: remembered, restored or an LLM's."""
-    if span.traits:
-        return span
-    found = describe(reading, span.start, span.finish)
-    return span._replace(category=span.category or found.category, traits=found.traits)
+def _echoes(result: _Result, withheld: list[StoredMention]) -> list[StoredMention]:
+    """Return the sentences of a reply that repeat words which were taken back before it came."""
+    if result.entry.role == "user":
+        return []
+    answered = [span for span in result.before.spans if span.status in HIDDEN]
+    direct = [span for span in answered if span.status == WITHHELD] or answered
+    return [
+        hiding.echo_of(span.fact, result.entry, start, end)
+        for span in (*direct, *withheld)
+        if span.at <= result.entry.at
+        for start, end in Wording(span.text).repeats(result.entry.text, span in direct, True)
+    ]
+
+
+def _save(tx: Transaction, user: User, result: _Result, found: Distilled) -> bool:
+    """Return False if another process has already distilled the entry."""
+    fact = mentions.whole_fact(result.entry.text, found.spans)
+    if finished := entries.finish(tx, user, result.entry.n, DISTIL, fact=fact):
+        mentions.save(tx, user, [span for span in found.spans if span not in result.known])
+    return finished
+
+
+def _keep_no_withheld_words(
+    tx: Transaction, user: User, request: Stored, hidden: list[StoredMention]
+) -> None:
+    """In facts-only mode, delete what was taken back, and the request to do so."""
+    marks = mentions.by_entry(tx, user.owner, [request.n], every=True)[request.n]
+    facts = {span.fact for span in hidden} | {span.fact for span in marks if span.status == MARK}
+    numbers = {s.n for fact in facts for s in mentions.of_fact(tx, user.owner, fact, every=True)}
+    for entry in entries.by_number(tx, user.owner, list(numbers)).values():
+        if entry.kind == "facts":
+            rewriting.cut(tx, user, entry.n, facts)
+    users.text_deleted(tx, user)

@@ -24,14 +24,16 @@ from integrations_common.contract.types import (
     Recollection,
     Scene,
     Scope,
+    Source,
     Turn,
     UserPage,
 )
 from integrations_common.engine_support import fork_guard
 from memwell.background.scheduler import Scheduler
-from memwell.engine import deletion, erasing, export, health, restoring, retention
+from memwell.engine import corrections, deletion, erasing, export, health, restoring, retention
 from memwell.engine.listings import Listings
-from memwell.engine.writes import Writes, facts_in
+from memwell.engine.writes import Writes
+from memwell.facts.facts_only import Kept, facts_in
 from memwell.layers.cached import Layers
 from memwell.models.choice import Models
 from memwell.recall.searcher import ReadPersona, Searcher
@@ -78,11 +80,11 @@ class Engine(Backend):
         return self._models.loader.ready
 
     def record(self, scope: Scope, batch: Batch) -> int:
-        kept = None
+        kept: list[Kept] = []
         if batch.facts_only:
-            model = self._models.loader.require()
+            reader = self._models.reader()
             with fork_guard:
-                kept = {turn.text: facts_in(model, turn.text) for turn in batch.turns}
+                kept = list(facts_in(reader, batch.turns))
         with contextlib.suppress(Erased), self._writing(scope):
             return self._writes.record(scope, batch, kept)
         return 0
@@ -129,6 +131,34 @@ class Engine(Backend):
 
     def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
         return self._listings.history(scope, conversation_id)
+
+    def withheld_facts(self, scope: Scope, filter: Filter | None) -> list[Fact]:
+        with self._listings.reading(scope, filter) as tx:
+            found = mentions.facts(tx, owner_of(scope), withheld=True)
+        return [fact for fact in found if fact.status in ("withheld", "demoted")]
+
+    def get(self, scope: Scope, id: str) -> Fact:
+        with self._listings.reading(scope) as tx:
+            return corrections.get(tx, scope, id)
+
+    def update(self, scope: Scope, id: str, text: str, source: Source | None) -> Fact:
+        self._correct(scope, id, partial(corrections.update, text=text, source=source))
+        self._catch_up(owner_of(scope))  # for the new wording's kind, which the persona goes by
+        return self.get(scope, id)
+
+    def pin(self, scope: Scope, id: str) -> Fact:
+        return self._correct(scope, id, corrections.pin)
+
+    def unpin(self, scope: Scope, id: str) -> Fact:
+        return self._correct(scope, id, corrections.unpin)
+
+    def reinstate(self, scope: Scope, id: str) -> Fact:
+        return self._correct(scope, id, corrections.reinstate)
+
+    def withhold(self, scope: Scope, id: str) -> None:
+        self._catch_up(owner_of(scope))
+        with self._writing(scope), self.db.write() as tx:
+            corrections.withhold(tx, scope, id)
 
     def conversations(self, scope: Scope) -> list[Conversation]:
         with self._listings.reading(scope) as tx:
@@ -232,6 +262,11 @@ class Engine(Backend):
             owners = entries.owners_with_expired(tx, time.time_ns() // 1000)
         for owner in owners:
             retention.delete_expired(self.db, owner)
+
+    def _correct(self, scope: Scope, id: str, change: corrections.Change) -> Fact:
+        self._catch_up(owner_of(scope))  # a restatement that still waits must be corrected too
+        with self._writing(scope), self.db.write() as tx:
+            return corrections.correct(tx, scope, id, change)
 
     def _catch_up(self, owner: str) -> None:
         with contextlib.suppress(BackendUnavailable):

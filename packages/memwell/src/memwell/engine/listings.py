@@ -31,7 +31,7 @@ class Listings:
         with self.reading(scope) as tx:
             meant = conversations.visible(tx, owner, wanted)
             found = [entry for each in meant for entry in conversations.history(tx, owner, each)]
-        return [entry.turn() for entry in sorted(found, key=lambda entry: entry.n)]
+        return [entry.turn_as_said() for entry in sorted(found, key=lambda entry: entry.n)]
 
     def persona(self, scope: Scope) -> Persona:
         with self._viewing(scope) as (tx, user, view):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.ids import fingerprint
 from integrations_common.contract.types import Entry
-from memwell.engine import deletion
+from memwell.edits.rewriting import bury, cut
 from memwell.store import entries, mentions
 from memwell.store.database import Transaction
 from memwell.store.entries import Stored
@@ -35,20 +35,20 @@ def carry_deletions(tx: Transaction, user: User, copy: Stored, entry: Entry) -> 
     If the export has only lost words, the copy is left as a tombstone for the caller to refill.
     """
     # With no mentions, it is redaction that changed the text while it was being restored.
-    if _is_cut_from(copy.text, entry.turn.text) or (entry.turn.text and entry.mentions is None):
+    if _is_cut_from(copy.as_said, entry.turn.text) or (entry.turn.text and entry.mentions is None):
         return False
-    if _is_cut_from(entry.turn.text, copy.text):
-        deletion.bury(tx, user, copy)
+    if _is_cut_from(entry.turn.text, copy.as_said):
+        bury(tx, user, copy)
         return True
-    spans = mentions.by_entry(tx, user.owner, [copy.n])[copy.n]
-    if gone := {span.id for span in spans if span.text not in entry.turn.text}:
-        deletion.cut(tx, user, copy, spans, gone)
+    spans = mentions.by_entry(tx, user.owner, [copy.n], every=True)[copy.n]
+    if gone := {span.fact for span in spans if span.text not in entry.turn.text}:
+        cut(tx, user, copy.n, gone)
     return bool(gone)
 
 
 def replaces(copy: Stored, entry: Entry) -> bool:
     """Say whether, after `carry_deletions`, the export's shorter text takes the copy's place."""
-    return bool(entry.turn.text) and _is_cut_from(entry.turn.text, copy.text)
+    return bool(entry.turn.text) and _is_cut_from(entry.turn.text, copy.as_said)
 
 
 def _is_cut_from(short: Sequence[str], whole: Sequence[str]) -> bool:

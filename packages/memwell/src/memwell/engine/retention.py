@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from integrations_common.contract.types import Scope
+from memwell.edits.rewriting import bury, rewrite
 from memwell.engine import deletion
-from memwell.store import conversations, directory, entries, users
+from memwell.store import conversations, directory, entries, mentions, users
 from memwell.store.conversations import ConversationRef
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
@@ -17,7 +18,7 @@ _USERS_A_PAGE = 200
 Next = Callable[[Transaction, Stored | None], list[Stored]]
 """Returns the next few entries to delete, given the last one that was dealt with."""
 
-Delete = Callable[[Transaction, User, Stored], object]
+Delete = Callable[[Transaction, User, Stored], bool]
 
 
 def forget_conversation(db: Database, owner: str, wanted: ConversationRef) -> bool:
@@ -39,7 +40,29 @@ def expire(db: Database, owner: str, before: int) -> int:
     def older(tx: Transaction, last: Stored | None) -> list[Stored]:
         return entries.older_than(tx, owner, before, last.n if last else 0, _ENTRIES_A_STEP)
 
-    return _in_steps(db, owner, older)
+    return _in_steps(db, owner, older, _all_but_pinned)
+
+
+def _all_but_pinned(tx: Transaction, user: User, entry: Stored) -> bool:
+    """Leave only the entry's pinned facts, one a line. Say whether anything was deleted."""
+    pinned, start = [], 0
+    for span in mentions.by_entry(tx, user.owner, [entry.n])[entry.n]:
+        if span.pin > 0:
+            pinned.append(span._replace(start=start, finish=start + len(span.text)))
+            start += len(span.text) + 1
+    if not pinned:
+        return _whole(tx, user, entry)
+    text = "\n".join(span.text for span in pinned)
+    if entry.kind != "turn" and text == entry.as_said:
+        return False
+    rewrite(tx, user, entry, text, pinned)
+    entries.change(tx, user, entry.n, kind="note" if entry.kind == "note" else "facts")
+    return True
+
+
+def _whole(tx: Transaction, user: User, entry: Stored) -> bool:
+    bury(tx, user, entry)
+    return True
 
 
 def delete_expired(db: Database, owner: str) -> int:
@@ -64,7 +87,7 @@ def each_user(db: Database, tenant_id: str | None) -> Iterator[Scope]:
         after = page[-1][0]
 
 
-def _in_steps(db: Database, owner: str, next_: Next, delete: Delete = deletion.bury) -> int:
+def _in_steps(db: Database, owner: str, next_: Next, delete: Delete = _whole) -> int:
     """Delete a few entries in each transaction, so that other writers are not held up."""
     with db.read() as tx:
         if not next_(tx, None):  # the usual case, which needs no lock
@@ -75,10 +98,9 @@ def _in_steps(db: Database, owner: str, next_: Next, delete: Delete = deletion.b
         nonlocal count, last
         if not (user := users.lock(tx, owner)) or not (doomed := next_(tx, last)):
             return False
-        for entry in doomed:
-            delete(tx, user, entry)
+        deleted = sum(delete(tx, user, entry) for entry in doomed)
         deletion.conclude(db, tx, user)
-        count, last = count + len(doomed), doomed[-1]
+        count, last = count + deleted, doomed[-1]
         return True
 
     db.in_steps(step)

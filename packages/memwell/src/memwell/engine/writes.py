@@ -8,20 +8,16 @@ from typing import Literal
 from integrations_common.contract.ids import fingerprint, new_turns, seed
 from integrations_common.contract.moments import Moment
 from integrations_common.contract.types import Batch, Entry, Fact, Mention, Scope, Turn
+from memwell.edits.rewriting import rewrite
 from memwell.engine import deletion, erasing, restoring
-from memwell.facts.extract.statements import extract
-from memwell.models.minilm import MiniLM
-from memwell.models.reading import Reading
+from memwell.engine.export import restored
+from memwell.facts.facts_only import Kept
 from memwell.recall.index.terms import keywords
 from memwell.store import entries, mentions, users
 from memwell.store.conversations import ConversationRef, Ledger
-from memwell.store.database import Database, Transaction, to_micros
-from memwell.store.entries import Stored
+from memwell.store.database import Database, Transaction
 from memwell.store.schema import DISTIL, EMBED, REFINE, SUMMARISE
 from memwell.store.users import User
-
-Kept = tuple[str, tuple[Mention, ...] | None]
-"""The text that is stored for a turn, and its facts if they are already known."""
 
 
 class Writes:
@@ -32,9 +28,10 @@ class Writes:
         self._model = model
         self._for_llm = REFINE | SUMMARISE if with_llm else 0
 
-    def record(self, scope: Scope, batch: Batch, kept: dict[str, Kept] | None = None) -> int:
+    def record(self, scope: Scope, batch: Batch, kept: Sequence[Kept] = ()) -> int:
         """Store a batch. With `kept`, each turn's text gives way to the facts that were in it."""
-        stored = kept or {turn.text: (turn.text, None) for turn in batch.turns}
+        texts = [turn.text for turn in batch.turns]
+        stored = dict(zip(texts, kept or [(text, None) for text in texts], strict=True))
         terms = {text: keywords(text) for text, _ in stored.values()}
         with self._db.write() as tx:
             user = erasing.lock_for_write(tx, scope, self._model, len(batch.turns), batch.made)
@@ -60,7 +57,8 @@ class Writes:
             # The same words get the same id at once, with no wait for the worker to merge them.
             namespace = [scope.namespace] if scope.namespace else []
             fact = seed(user.owner, note.relayed, note.speaker, note.text, *namespace)
-            if mentions.ended_after(tx, user.owner, fact, -(2**62)):
+            earlier = mentions.of_fact(tx, user.owner, fact, every=True)
+            if any(span.ended_at is not None or span.status for span in earlier):
                 fact = seed(fact, note.id)
             whole = (Mention(fact, 0, len(note.text)),)
             entry = Entry("note", None, note, fact, whole, scope.namespace, expires_at)
@@ -90,25 +88,20 @@ class Writes:
     def _insert(
         self, tx: Transaction, user: User, n: int, place: int, entry: Entry, terms: bytes
     ) -> None:
-        todo = EMBED | (self._for_llm & SUMMARISE)
+        # A reply is distilled too, since it may repeat words that were taken back.
+        todo = EMBED | (self._for_llm & SUMMARISE) | DISTIL * (entry.mentions is None)
         if entry.mentions is None and entry.turn.role == "user":
             todo |= DISTIL | self._for_llm
         elif entry.mentions:
             todo |= DISTIL
         stored = entries.insert(tx, user, n, place, entry, terms, todo)
         if entry.mentions:
-            mentions.save(tx, user, [_span(stored, mention) for mention in entry.mentions])
+            spans = [restored(stored, mention) for mention in entry.mentions]
+            if any(span.status in mentions.HIDDEN for span in spans):
+                rewrite(tx, user, stored, stored.text, spans)
+            else:
+                mentions.save(tx, user, spans)
             users.facts_changed(tx, user)
-
-
-def facts_in(model: MiniLM, text: str) -> Kept:
-    """Return only the lasting statements of a turn, one a line."""
-    lines, found, start = [], [], 0
-    for statement in extract(Reading(model, text)):
-        lines.append(text[statement.start : statement.end])
-        found.append(Mention("", start, start + len(lines[-1]), statement.category))
-        start += len(lines[-1]) + 1
-    return "\n".join(lines), tuple(found)
 
 
 def _completed(entry: Entry) -> Entry:
@@ -118,12 +111,3 @@ def _completed(entry: Entry) -> Entry:
         whole = Mention("", 0, len(entry.turn.text))
         entry = replace(entry, mentions=(whole,) if entry.turn.text else ())
     return entry
-
-
-def _span(entry: Stored, mention: Mention) -> mentions.StoredMention:
-    span = mentions.span_of(entry, mention.start, mention.end, mention.category)
-    return span._replace(
-        fact=mention.fact_id or span.fact,
-        ended_at=to_micros(mention.superseded_at) if mention.superseded_at else None,
-        ended_by=mention.superseded_by,
-    )

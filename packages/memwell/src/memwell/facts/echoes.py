@@ -1,4 +1,4 @@
-"""Finding the sentences of a reply that repeat a superseded fact: "Since you live in Porto"."""
+"""Finding the sentences of a reply that repeat a fact, as "Since you live in Porto" does."""
 
 import re
 import threading
@@ -10,18 +10,49 @@ from memwell.store.cache import UserCache
 from memwell.store.database import Transaction
 from memwell.store.mentions import StoredMention
 from memwell.store.users import User
-from memwell.text.sentences import sentences
-from memwell.text.words import analyse
+from memwell.text.sentences import Span, sentences, trimmed
+from memwell.text.words import analyse, content_words
 
 _OF_YOU = re.compile(
     r"\byou(?: are|['’]re| have| live| work| use| like| prefer)\b"
     r"(.{1,80}?)(?:[,.;:!?]|\b(?:and|but|so)\b|$)",
     re.IGNORECASE,
 )
+_ADDRESSED = re.compile(r"\byour?\b", re.IGNORECASE)
+_LONGEST, _OPENING, _CLUES = 2000, 5, 3
 _NEARLY_ALL = 0.8
 _BYTES_A_FACT = 600
 
 Terms = frozenset[int]
+
+
+class Wording:
+    """One fact's words, for finding their echoes when it is forgotten or withheld."""
+
+    def __init__(self, text: str) -> None:
+        self._terms = frozenset(analyse(text[:_LONGEST]).terms)
+        self._openings = _openings(text[:_LONGEST])
+        self.clues = sorted(self._openings, key=len)[-_CLUES:]
+        """Nearly every echo holds one of these strings, in lower case."""
+
+    def repeats(self, text: str, is_reply: bool, loosely: bool) -> list[Span]:
+        """Return the sentences that repeat the fact. A reply to the fact itself needs less."""
+        lines = sentences(text) or [trimmed(text, 0, len(text))]
+        return [(a, b) for a, b in lines if self._repeated(text[a:b], is_reply, loosely)]
+
+    def _repeated(self, sentence: str, is_reply: bool, loosely: bool) -> bool:
+        if is_reply and (shared := len(self._openings & _openings(sentence))):
+            most = shared > 1 and 2 * shared >= len(self._openings)
+            if (
+                loosely
+                or most
+                or (_ADDRESSED.search(sentence) and 2 * shared >= len(self._openings))
+            ):
+                return True
+        said = analyse(sentence).terms
+        places = [place for place, term in enumerate(said) if term in self._terms]
+        claims = _claims(sentence) if places else []
+        return any(_is_echo(self._terms, said, place, claims) for place in places)
 
 
 class Echoes:
@@ -65,12 +96,21 @@ class Echoes:
                 for place, term in enumerate(said)
                 for terms, fact in self._by_term.get(term, {}).items()
             ]
-        claims = [set(analyse(claim).terms) for claim in _OF_YOU.findall(text)] if touched else []
-        return [
-            fact
-            for place, terms, fact in touched
-            if _in_full(terms, said, place) or any(_is_gist(terms, c, said[place]) for c in claims)
-        ]
+        claims = _claims(text) if touched else []
+        return [fact for place, terms, fact in touched if _is_echo(terms, said, place, claims)]
+
+
+def _openings(text: str) -> set[str]:
+    """Return how each word starts, which joins "pregnant" and "pregnancy" as no stemmer does."""
+    return {word.lower()[: min(len(stem), _OPENING)] for word, stem in content_words(text)}
+
+
+def _claims(text: str) -> list[set[int]]:
+    return [set(analyse(claim).terms) for claim in _OF_YOU.findall(text)]
+
+
+def _is_echo(terms: Terms, said: list[int], place: int, claims: list[set[int]]) -> bool:
+    return _in_full(terms, said, place) or any(_is_gist(terms, c, said[place]) for c in claims)
 
 
 def _in_full(terms: Terms, said: list[int], place: int) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TypeVar
 
 from integrations_common.contract.filters import Filter
-from integrations_common.contract.types import Fact, Hit, Outdated, Query
+from integrations_common.contract.types import Fact, Hit, Outdated, Query, source_of
 from integrations_common.prompt.excerpts import excerpt
 from integrations_common.prompt.tense import asks_about_past
 from memwell.facts.echoes import echoes_of
@@ -94,21 +94,25 @@ class HitReader:
     def _read_entries(self, numbers: list[int], scores: dict[int, float]) -> None:
         tx, owner = self._tx, self._user.owner
         found = entries.by_number(tx, owner, numbers)
-        spans = mentions.by_entry(
-            tx, owner, [n for n, each in found.items() if each.role == "user"]
+        every = mentions.by_entry(
+            tx, owner, [n for n, each in found.items() if each.role == "user"], every=True
         )
+        spans = {n: [s for s in every[n] if s.status == mentions.HOLDS] for n in found}
         has_replies = any(entry.role != "user" for entry in found.values())
         echoes = echoes_of(self._cache, tx, self._user) if has_replies else None
         for n, entry in found.items():
-            if not entry.text:  # it was deleted a moment ago
+            if not entry.text.strip():  # it was deleted a moment ago, or all of it is withheld
                 continue
             outdated = tuple(_outdated(tx, owner, s) for s in spans[n] if s.ended_at is not None)
             text = excerpt(entry.text, self.query.text, PASSAGE_CHARACTERS)
+            text = " ".join(text.split()) if entry.said else text
             if echoes and entry.role != "user":
                 for sentence, span in echoes.within(tx, owner, text, entry.at):
                     outdated += (replace(_outdated(tx, owner, span), text=sentence),)
             self._facts[n] = [span.text for span in spans[n] if span.ended_at is None]
             hit = _hit(entry, spans[n], float(scores[n]), text, outdated)
+            if any(span.status == mentions.MARK and span.kind == "pretend" for span in every[n]):
+                hit = replace(hit, in_role=not spans[n])
             if matching := _within(self.query.filter, hit):
                 self._read[n] = matching
 
@@ -162,7 +166,7 @@ def _hit(
         turn_id=None if entry.kind == "note" else entry.turn_id,
         role=entry.role,
         speaker=entry.speaker,
-        source="user" if entry.role == "user" and not entry.relayed else "agent",
+        source=source_of(entry.relayed, entry.speaker) if entry.role == "user" else "agent",
         metadata=json.loads(entry.metadata) if entry.metadata else {},
         outdated=outdated,
         namespace=entry.namespace,

@@ -75,7 +75,10 @@ def pending(memory: Memory, body: wire.Request) -> wire.Pending:
 @routes.post("/v1/facts")
 def facts(memory: Memory, body: wire.ListFacts) -> wire.Facts:
     """List all facts, oldest first."""
-    return wire.Facts(facts=memory.facts(include_superseded=body.include_superseded))
+    found = memory.facts(
+        include_superseded=body.include_superseded, include_withheld=body.include_withheld
+    )
+    return wire.Facts(facts=found)
 
 
 @routes.post("/v1/history")
@@ -117,6 +120,43 @@ def remember(memory: Memory, body: wire.Remember) -> wire.Remembered:
             body.text, body.speaker, source=body.source, at=body.at, metadata=body.metadata
         )
     return wire.Remembered(fact=fact)
+
+
+@routes.post("/v1/get")
+def get(memory: Memory, body: wire.OneFact) -> wire.Remembered:
+    """Read one fact, of any status."""
+    return wire.Remembered(fact=memory.get(body.id))
+
+
+@routes.post("/v1/update")
+def update(memory: Memory, body: wire.Update) -> wire.Remembered:
+    """Reword a fact. History stays as it was said."""
+    return wire.Remembered(fact=memory.update(body.id, body.text, source=body.source))
+
+
+@routes.post("/v1/pin")
+def pin(memory: Memory, body: wire.OneFact) -> wire.Remembered:
+    """Keep a fact in the persona."""
+    return wire.Remembered(fact=memory.pin(body.id))
+
+
+@routes.post("/v1/unpin")
+def unpin(memory: Memory, body: wire.OneFact) -> wire.Remembered:
+    """Keep a fact out of the persona."""
+    return wire.Remembered(fact=memory.unpin(body.id))
+
+
+@routes.post("/v1/reinstate")
+def reinstate(memory: Memory, body: wire.OneFact) -> wire.Remembered:
+    """Make an ended, withheld or demoted fact hold again."""
+    return wire.Remembered(fact=memory.reinstate(body.id))
+
+
+@routes.post("/v1/withhold")
+def withhold(memory: Memory, body: wire.OneFact) -> wire.Withheld:
+    """Keep a fact or a hit out of every read but history and export, deleting nothing."""
+    memory.withhold(body.id)
+    return wire.Withheld(withheld=True)
 
 
 @routes.post("/v1/forget")

@@ -36,6 +36,8 @@ def reply_to(error: Exception) -> Response:
 def _classify(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, HTTPException):
         return error.status_code, _NAMES.get(error.status_code, "BackendError"), error.detail
+    if isinstance(error, errors.NotFound):
+        return 404, "NotFound", str(error)
     if isinstance(error, errors.InvalidInput):
         return 400, "InvalidInput", str(error)
     if isinstance(error, errors.Erased):

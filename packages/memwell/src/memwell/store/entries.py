@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from integrations_common.contract.ids import seed
@@ -38,8 +39,19 @@ class Stored(NamedTuple):
     """Set when the whole text is one fact."""
     metadata: Private[str | None]
     text: Private[str]
+    """What reads may show: words that are withheld or reworded are replaced by spaces."""
     namespace: Private[str | None] = None
     expires_at: int | None = None
+    said: Private[str | None] = None
+    """The whole text, if some of it is hidden."""
+
+    @property
+    def as_said(self) -> str:
+        return self.said or self.text
+
+    def turn_as_said(self) -> Turn:
+        """Only `history` and `export` may give this."""
+        return self._replace(text=self.as_said).turn()
 
     def turn(self) -> Turn:
         metadata = json.loads(self.metadata) if self.metadata else None
@@ -69,6 +81,7 @@ _COLUMNS = ", ".join("coalesce(text, '')" if name == "text" else name for name i
 _SELECT = f"SELECT {_COLUMNS} FROM entries WHERE owner = ?"
 _ONE = "owner = ? AND n = ?"
 _VALUES_A_QUERY = 500
+_LOOK_BACK = 50
 _KEPT = ("conversation_id", "turn_id", "fingerprint", "namespace")
 """The only private columns that a tombstone keeps."""
 
@@ -249,12 +262,61 @@ def make_tombstone(tx: Transaction, user: User, n: int) -> None:
     change(tx, user, n, todo=0, fact=None, expires_at=None, **gone)
 
 
-def replace_text(
-    tx: Transaction, user: User, n: int, text: str, keywords: bytes, fact: str | None, todo: int
-) -> None:
-    change(tx, user, n, todo=todo, fact=fact, keywords=keywords, vectors=None, text=text)
-
-
 def owners_with_expired(tx: Transaction, now: int) -> list[str]:
     query = "SELECT DISTINCT owner FROM entries WHERE expires_at IS NOT NULL AND expires_at <= ?"
     return [owner for (owner,) in tx.execute(query, (now,))]
+
+
+_SAME_CONVERSATION = (
+    "AND (conversation, space) = "
+    "(SELECT conversation, space FROM entries WHERE owner = ? AND n = ?)"
+)
+
+
+def before(tx: Transaction, owner: str, entry: Stored) -> tuple[Stored | None, Stored | None]:
+    """Return the turn before an entry, and the last user turn: its own speaker's, if it is one."""
+    if entry.conversation_id is None or not entry.place:
+        return None, None
+    earlier = f"{_SAME_CONVERSATION} AND place < ? AND place >= ? AND text IS NOT NULL"
+    values = (owner, entry.n, entry.place, entry.place - _LOOK_BACK)
+    last = select(tx, owner, f"{earlier} ORDER BY place DESC LIMIT 2", *values)
+
+    def is_own(turn: Stored) -> bool:
+        same = (turn.speaker, turn.relayed) == (entry.speaker, entry.relayed)
+        return turn.role == "user" and (same or entry.role != "user")
+
+    own = list(filter(is_own, last))
+    if not own and len(last) == 2:
+        users = select(
+            tx, owner, f"{earlier} AND role = 'user' ORDER BY place DESC LIMIT 4", *values
+        )
+        own = list(filter(is_own, users))
+    return next(iter(last), None), next(iter(own), None)
+
+
+def replies(tx: Transaction, owner: str, n: int) -> list[Stored]:
+    """Return the turns that follow entry `n` in its conversation, up to the next user turn."""
+    after = "AND place > (SELECT place FROM entries WHERE owner = ? AND n = ?) AND text IS NOT NULL"
+    rest = f"{_SAME_CONVERSATION} {after} ORDER BY place LIMIT ?"
+    following = select(tx, owner, rest, owner, n, owner, n, _LOOK_BACK)
+    return list(takewhile(_is_reply, following))
+
+
+def _is_reply(turn: Stored) -> bool:
+    return turn.role != "user"
+
+
+def containing(
+    tx: Transaction, owner: str, clues: Sequence[str], *, by_user: bool, since: int = -(2**62)
+) -> list[Stored]:
+    """Return the user's turns, or the replies, whose text in lower case holds one of `clues`."""
+    if not clues:
+        return []
+    role = "role = 'user'" if by_user else "role <> 'user'"
+    query = (
+        f"SELECT n, text FROM entries WHERE owner = ? AND {role} AND at >= ? AND text IS NOT NULL"
+    )
+    # Not in SQL, since SQLite's `lower` knows only ASCII.
+    lowered = ((n, text.lower()) for n, text in tx.execute(query, (owner, since)))
+    found = [n for n, text in lowered if any(clue in text for clue in clues)]
+    return sorted(by_number(tx, owner, found).values())

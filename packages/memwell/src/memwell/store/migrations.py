@@ -9,7 +9,8 @@ from integrations_common.engine_support import Migration
 from memwell.store import erasure_times, sessions, side_tables
 from memwell.store.database import Transaction
 from memwell.store.entries import ENTRIES, conversation_key
-from memwell.store.mentions import MENTIONS
+from memwell.store.mentions import MAY_STAND, MENTIONS, WITHHELD
+from memwell.store.schema import DISTIL
 from memwell.store.summaries import SUMMARIES
 from memwell.store.table import is_sqlite
 from memwell.store.users import USERS, name_key, tenant_key
@@ -26,7 +27,9 @@ _INDEXES = (
     "INDEX IF NOT EXISTS mentions_by_seq ON {mentions} (owner, seq)",
     "INDEX IF NOT EXISTS mentions_by_entry ON {mentions} (owner, n)",
     "INDEX IF NOT EXISTS mentions_by_fact ON {mentions} (owner, fact, at, n)",
-    "INDEX IF NOT EXISTS mentions_by_category ON {mentions} (owner, category, at, n)",
+    "INDEX mentions_by_ending ON {mentions} (owner, ended_by) WHERE ended_by IS NOT NULL",
+    "INDEX mentions_withheld ON {mentions} (owner, at) " + f"WHERE status = {WITHHELD}",
+    "INDEX mentions_standing ON {mentions} (owner, fact) " + f"WHERE {MAY_STAND}",
     "INDEX users_by_tenant ON {users} (tenant, owner)",
     "INDEX users_by_name ON {users} (name, owner)",
 )
@@ -41,6 +44,12 @@ def _version_2(tx: Transaction) -> None:
     if is_sqlite(tx):
         side_tables.require_room(tx, "Migrating it to format version 2")
     tx.execute("DROP INDEX entries_in_order")
+    tx.execute("DROP INDEX mentions_by_category")
+    # Version 1's facts and endings are judged again, in the background.
+    tx.execute("UPDATE mentions SET traits = NULL")
+    tx.execute(
+        f"UPDATE entries SET todo = todo | {DISTIL} WHERE role = 'user' AND text IS NOT NULL"
+    )
     _add_columns(tx)
     _fill_columns(tx)
     # `shared` is a JSON list of the other users whose memory this token may read.

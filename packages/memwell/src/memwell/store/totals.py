@@ -7,7 +7,7 @@ _COUNTS = {
     "users": "SELECT count(*) FROM users",
     "turns": "SELECT count(*) FROM entries WHERE kind = 'turn' AND text IS NOT NULL",
     "facts": "SELECT count(*) FROM "
-    "(SELECT DISTINCT owner, fact FROM mentions WHERE ended_at IS NULL) AS held",
+    "(SELECT DISTINCT owner, fact FROM mentions WHERE status = 0 AND ended_at IS NULL) AS held",
     **{
         f"waiting_{name}": f"SELECT count(*) FROM entries WHERE todo <> 0 AND todo & {bit} <> 0"
         for name, bit in (

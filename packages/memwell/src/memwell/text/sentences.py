@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from memwell.text.wording import is_unspaced
+from memwell.text.words import is_unspaced
 
 Span = tuple[int, int]
 
 _LINE = re.compile(r"[^\r\n\u2028\u2029]+")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _MARKER = re.compile(r"\s*(?:[-*+•–—#]{1,6}\s+(?:\[[ xX]\]\s+)?|[•・]\s*|\(?\d{1,2}(?:[.)]\s+|、))")
+# What a chat channel puts in front of a message: "[Mon 09:14] [Telegram] ".
+_PREFIX = re.compile(r"(?:\[(?!REDACTED)[^\[\]\n]{1,80}\]:? +){1,4}")
 _MACHINE_OPENING = re.compile(
     r"""\s*(?:
         \[?\d{2,4}[-/]\d\d[-/]\d\d[T\ ]\d\d:\d\d | \[?(?:\w{3}\ +\d+\ )?\d\d:\d\d:\d\d
@@ -33,7 +35,9 @@ _STOP = re.compile(
 _ABBREVIATION = re.compile(
     r"""(?:^|[\s(])(?:[A-HJ-Z]|(?:[^\W\d]{1,2}\.)+[^\W\d]|(?i:
         mr|mrs|ms|dr|dra|prof|st|mt|sr|sra|jr|vs|approx|dept|cf|incl|esp|mme|mlle|sig|dott
-      | bzw|ca|nr|ggf|evtl|ul|np|г|ул))\Z""",
+      | asst|assoc|adj|capt|col|gen|gov|sen|rep|rev|hon|pres|supt|univ|apt|fig|vol
+      | bzw|ca|nr|ggf|evtl|ul|np|г|ул)
+      | [B-DF-HJ-NP-TV-Z][b-df-hj-np-tv-xz]{1,3})\Z""",  # with no vowel, as Sgt or Blvd
     re.VERBOSE,
 )
 # These end a sentence only if a capital follows.
@@ -81,8 +85,12 @@ def _prose_lines(text: str) -> Iterator[Span]:
                 fence = mark[1]
             elif mark[1].startswith(fence):
                 fence = ""
-        elif not fence and not _is_machine(line):
-            marker = _MARKER.match(line)
+        elif not fence:
+            marker = (
+                _MARKER.match(line) if match.start() else _PREFIX.match(line) or _MARKER.match(line)
+            )
+            if _is_machine(line[marker.end() :] if marker and marker.re is _PREFIX else line):
+                continue
             start = match.start() + (marker.end() if marker else 0)
             if start < match.end():
                 yield start, match.end()

@@ -19,6 +19,8 @@ TRAITS = ("words", "first", "second", "time", "past", "lasting", "digits", "name
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
 _PIECE = regex.compile(rf"([{_UNSPACED}]+)|({_LETTER}++(?:[-_./:@]++{_LETTER}++)*+)", regex.V1)
+_WORD = regex.compile(rf"{_LETTER}++|\S", regex.V1)
+_IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 _JOINT = regex.compile(r"[-_./:@]+|(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{L}{2})(?=\d{2})")
 # Accents and vowel points that writers often leave out. Indic vowel signs are letters, and stay.
 _OPTIONAL = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f]")
@@ -75,6 +77,15 @@ def content_words(text: str) -> list[tuple[str, str]]:
         elif (word := compound.casefold()) not in lexicon.STOP:
             found.append((compound, _stem(word)))
     return found
+
+
+def word_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Return where each word and mark is. In a script without spaces, each character is a word."""
+    return [match.span() for match in _WORD.finditer(text, start, end)]
+
+
+def is_unspaced(character: str) -> bool:
+    return character > "\u0e00" and bool(_IS_UNSPACED.match(character))
 
 
 def _chunk(chunk: str) -> tuple[tuple[int, ...], int]:

@@ -86,7 +86,9 @@ def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
         limits.check_id("An entry's fingerprint", entry.fingerprint)
     end = 0
     for mention in entry.mentions or ():
-        for name in filter(None, (mention.fact_id, mention.superseded_by, mention.category)):
+        for name in filter(
+            None, (mention.fact_id, mention.superseded_by, mention.category, mention.kind)
+        ):
             limits.check_id("A fact's id or category", name)
         if not end <= mention.start < mention.end <= len(entry.turn.text):
             raise InvalidInput(f"A fact of entry {turn.id!r} lies outside its text, or overlaps.")

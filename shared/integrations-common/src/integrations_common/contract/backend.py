@@ -20,6 +20,7 @@ from integrations_common.contract.types import (
     Recollection,
     Scene,
     Scope,
+    Source,
     Turn,
     UserPage,
 )
@@ -86,6 +87,10 @@ class Backend(Protocol):
         """Return the facts, whether or not they hold, as their matching mentions state them."""
         raise self.cannot("filter facts")
 
+    def withheld_facts(self, scope: Scope, filter: Filter | None) -> list[Fact]:
+        """Return the facts that were taken back or demoted."""
+        raise self.cannot("list withheld facts")
+
     def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
         raise self.cannot("read a conversation back")
 
@@ -109,6 +114,26 @@ class Backend(Protocol):
     def remember_until(self, scope: Scope, note: Turn, expires_at: datetime) -> Fact:
         """Like `remember`, for a note that no read gives from `expires_at` on."""
         raise self.cannot("store a fact that expires")
+
+    def get(self, scope: Scope, id: str) -> Fact:
+        """Return a fact of any status. This and the next five raise `NotFound` for a wrong id."""
+        raise self.cannot("read a fact by its id")
+
+    def update(self, scope: Scope, id: str, text: str, source: Source | None) -> Fact:
+        raise self.cannot("reword a fact")
+
+    def pin(self, scope: Scope, id: str) -> Fact:
+        raise self.cannot("pin a fact")
+
+    def unpin(self, scope: Scope, id: str) -> Fact:
+        raise self.cannot("unpin a fact")
+
+    def reinstate(self, scope: Scope, id: str) -> Fact:
+        raise self.cannot("reinstate a fact")
+
+    def withhold(self, scope: Scope, id: str) -> None:
+        """Hide a fact or a turn, and its echoes, from all reads but history and export."""
+        raise self.cannot("withhold a memory")
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         """Delete a fact or a turn with all that came of it, and say whether there was one."""

@@ -13,6 +13,10 @@ class InvalidInput(MemwellError, ValueError):
     """A call's arguments were refused, and nothing was stored."""
 
 
+class NotFound(InvalidInput, LookupError):
+    """The id names nothing in this memory."""
+
+
 class Unsupported(MemwellError):
     """This backend cannot do that."""
 

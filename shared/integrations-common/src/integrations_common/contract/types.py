@@ -16,7 +16,11 @@ from integrations_common.contract.moments import Moment
 
 Role = Literal["user", "assistant", "tool", "system"]
 Source = Literal["user", "agent", "assistant"]
+Status = Literal["holds", "ended", "withheld", "demoted"]
 OnError = Literal["fallback", "raise"]
+MENTION_STATUSES = ("holds", "demoted", "withheld", "echo", "reworded", "mark")
+ASSISTANT = "assistant"
+"""The speaker of what a model stores through a tool."""
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
@@ -125,6 +129,9 @@ class Fact:
     expires_at: datetime | None = None
     shared: str | None = None
     """The id of the other user whose memory it is in, if it was read through `shared`."""
+    status: Status = "holds"
+    """`withheld` was taken back in the chat. `demoted` was once kept, and is no fact after all."""
+    pinned: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +163,8 @@ class Hit:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     outdated: tuple[Outdated, ...] = ()
     place: int | None = None
+    in_role: bool = False
+    """It was said in a role play, so it tells nothing true of its speaker."""
     namespace: str | None = None
     shared: str | None = None
     """The id of the other user whose memory it is in, if it was read through `shared`."""
@@ -293,7 +302,10 @@ class Compaction:
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """The characters `start:end` of an exported entry state the fact `fact_id`."""
+    """The characters `start:end` of an exported entry state the fact `fact_id`, or echo it.
+
+    docs/facts.md explains the fields. A mention with no `kind` is judged again when it is restored.
+    """
 
     fact_id: str
     start: int
@@ -301,10 +313,20 @@ class Mention:
     category: str | None = None
     superseded_at: datetime | None = None
     superseded_by: str | None = None
+    kind: str | None = None
+    status: Literal["holds", "demoted", "withheld", "echo", "reworded", "mark"] = "holds"
+    standing: int = 0
+    leans: bool = False
+    passing: bool = False
+    pinned: bool | None = None
+    spared_until: datetime | None = None
 
     def __post_init__(self) -> None:
-        if self.superseded_at is not None:
-            object.__setattr__(self, "superseded_at", _in_utc(self.superseded_at))
+        for name in ("superseded_at", "spared_until"):
+            if (at := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _in_utc(at))
+        if self.status not in MENTION_STATUSES or self.standing not in range(101):
+            raise InvalidInput("A mention has an unknown status, or a standing outside 0 to 100.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -326,3 +348,8 @@ class Entry:
     def __post_init__(self) -> None:
         if self.expires_at is not None:
             object.__setattr__(self, "expires_at", _in_utc(self.expires_at))
+
+
+def source_of(relayed: int, speaker: str | None) -> Source:
+    """Say whose words a turn in the user's role holds."""
+    return "user" if not relayed else "assistant" if speaker == ASSISTANT else "agent"

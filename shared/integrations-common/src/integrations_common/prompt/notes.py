@@ -68,7 +68,8 @@ def voice(said: Turn | Hit | Fact) -> str:
     role = "user" if isinstance(said, Fact) else said.role
     if said.source == "assistant" and (isinstance(said, Fact) or said.kind == "fact"):
         return "assistant's note"
-    return label(role, said.speaker, said.source != "user")
+    who = label(role, said.speaker, said.source != "user")
+    return f"{who}, in a role play" if isinstance(said, Hit) and said.in_role else who
 
 
 def label(role: str, speaker: str | None, relayed: int) -> str:

@@ -7,7 +7,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from memwell.background.llm.client import Llm
-from memwell.facts.relate.updates import SimilarFacts
+from memwell.edits import hiding
+from memwell.facts.relate.similar import SimilarFacts
 from memwell.store import entries, mentions, users
 from memwell.store.database import Transaction, from_micros
 from memwell.store.entries import Stored
@@ -63,8 +64,13 @@ class Review:
         held = mentions.latest_holding(tx, owner, _COMPARED)
         candidates = SimilarFacts()
         for key, span in enumerate(held):
-            candidates.add(key, span.traits or b"")
-        near = [key for span in kept if span.traits for key in candidates.near(span.traits)]
+            candidates.add(key, span.text, span.kind, span.traits or b"")
+        near = [
+            key
+            for span in kept
+            if span.traits
+            for key in candidates.near(span.text, span.kind, span.traits)
+        ]
         related = [held[key] for key in near] + held[:_RECENT]
         return cls(turns, kept, list({span.fact: span for span in related}.values()))
 
@@ -93,7 +99,7 @@ class Review:
                 mentions.end(tx, user, old.fact, new.at, new.fact)
         for span in self.dropped:
             if span.n in done:
-                mentions.retract(tx, user, span)
+                hiding.apply(tx, user, [span._replace(status=mentions.DEMOTED)])
         users.facts_changed(tx, user)
 
     def _data(self) -> object:
@@ -134,7 +140,7 @@ class Review:
             for span in (*self.kept, *self.added):
                 if span.n == turn.n and span.start < end and start < span.finish:
                     return span
-        self.added.append(mentions.span_of(turn, start, end, found.category))
+        self.added.append(mentions.span_of(turn, start, end, found.category)._replace(kind="self"))
         return self.added[-1]
 
 

@@ -23,6 +23,7 @@ from integrations_common.contract.errors import (
     ConfigurationError,
     DeadlineExceeded,
 )
+from integrations_common.contract.filters import Filter
 from integrations_common.contract.ids import seed
 from integrations_common.contract.moments import Moment, made_at
 from integrations_common.contract.types import (
@@ -37,7 +38,9 @@ from integrations_common.contract.types import (
     Recollection,
     Scene,
     Scope,
+    Source,
     Turn,
+    source_of,
 )
 
 M = TypeVar("M", bound=BaseModel)
@@ -83,6 +86,8 @@ class _Service(JsonService):
         kind = str(reply.body.get("type")) if isinstance(reply.body, dict) else ""
         if kind == "InvalidInput":
             return errors.InvalidInput(self.detail(reply))
+        if kind == "NotFound":
+            return errors.NotFound(self.detail(reply))
         if kind == "Unsupported":
             return errors.Unsupported(self.detail(reply))
         if kind in _ERRORS:
@@ -161,6 +166,10 @@ class Server(Backend):
     def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
         return self._post("facts", scope, wire.Facts, include_superseded=include_superseded).facts
 
+    def withheld_facts(self, scope: Scope, filter: Filter | None) -> list[Fact]:
+        found = self._post("facts", scope, wire.Facts, include_withheld=True).facts
+        return [fact for fact in found if fact.status in ("withheld", "demoted")]
+
     def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
         return self._post("history", scope, wire.Turns, conversation_id=conversation_id).turns
 
@@ -180,8 +189,26 @@ class Server(Backend):
 
     def remember(self, scope: Scope, note: Turn) -> Fact:
         fields = to_jsonable_python(note, include={"text", "speaker", "at", "metadata"})
-        fields["source"] = "agent" if note.relayed else "user"
+        fields["source"] = source_of(note.relayed, note.speaker)
         return self._write("remember", scope, wire.Remembered, REQUEST_SECONDS, **fields).fact
+
+    def get(self, scope: Scope, id: str) -> Fact:
+        return self._post("get", scope, wire.Remembered, id=id).fact
+
+    def pin(self, scope: Scope, id: str) -> Fact:
+        return self._post("pin", scope, wire.Remembered, id=id).fact
+
+    def unpin(self, scope: Scope, id: str) -> Fact:
+        return self._post("unpin", scope, wire.Remembered, id=id).fact
+
+    def reinstate(self, scope: Scope, id: str) -> Fact:
+        return self._post("reinstate", scope, wire.Remembered, id=id).fact
+
+    def update(self, scope: Scope, id: str, text: str, source: Source | None) -> Fact:
+        return self._post("update", scope, wire.Remembered, id=id, text=text, source=source).fact
+
+    def withhold(self, scope: Scope, id: str) -> None:
+        self._post("withhold", scope, wire.Withheld, id=id)
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
         reply = self._post("forget", scope, wire.Forgotten, id=id, conversation_id=conversation_id)

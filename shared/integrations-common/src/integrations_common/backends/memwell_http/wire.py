@@ -86,6 +86,16 @@ class Flush(Request):
 
 class ListFacts(Request):
     include_superseded: bool = False
+    include_withheld: bool = False
+
+
+class OneFact(Request):
+    id: str = Field(description="A fact's id.")
+
+
+class Update(OneFact):
+    text: str
+    source: Source | None = Field(None, description="`assistant` if a model wrote the new wording.")
 
 
 class ReadConversation(Request):
@@ -165,6 +175,10 @@ class Compacted(BaseModel):
 
 class Remembered(BaseModel):
     fact: Fact
+
+
+class Withheld(BaseModel):
+    withheld: bool
 
 
 class Forgotten(BaseModel):

@@ -1,0 +1,1 @@
+"""Changing stored text: cutting words out for good, or hiding them from reads."""

@@ -1,0 +1,101 @@
+"""Running the tagger over a turn, and cutting the turn into labelled stretches."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from memwell.facts.features import after, features
+from memwell.facts.kinds import LABELS
+from memwell.models.minilm import Floats
+from memwell.models.reading import Reading
+from memwell.text.sentences import Span, sentences
+from memwell.text.words import word_spans
+
+TAGGER = Path(__file__).parents[1] / "data/tagger.onnx"
+
+_LONGEST_SENTENCE = 1500
+"""In characters. A longer run with no full stop is read at its two ends."""
+_WORDS_AT_EACH_END = 3000
+_CUT, _SURE_CUT, _INSIDE = 0.5, 0.8, 0.4
+_SEVERAL = re.compile(r"\w\W+\w|[^\x00-\u0dff]{2}|\w{5}")
+_LOOSE = " \t\r\n,;:，；：、-–—"
+
+
+class Stretch(NamedTuple):
+    """A sentence or a clause, `text[start:end]`, with the chance of each of `LABELS`."""
+
+    start: int
+    end: int
+    chances: Floats
+    passing: float
+    """The chance that it holds only for days or weeks."""
+    leaning: float
+    """The chance that it cannot be understood without earlier words."""
+
+
+def prose(text: str) -> list[list[Span]]:
+    """Return the words of each sentence that is read: all of them, or a huge turn's two ends."""
+    spans = []
+    for start, end in sentences(text):
+        if text[text.rfind("\n", max(start - _LONGEST_SENTENCE, 0), start) + 1] == ">":
+            continue  # a quotation, as mail and Markdown mark it
+        half = _LONGEST_SENTENCE // 2
+        is_long = end - start > _LONGEST_SENTENCE
+        spans += [(start, start + half), (end - half, end)] if is_long else [(start, end)]
+    head = _until_enough(text, spans)
+    tail = _until_enough(text, spans[len(head) :][::-1])
+    return [words for words in head + tail[::-1] if words]
+
+
+def _until_enough(text: str, spans: list[Span]) -> list[list[Span]]:
+    found, count = [], 0
+    for span in spans:
+        if count >= _WORDS_AT_EACH_END:
+            break
+        found.append(word_spans(text, *span))
+        count += len(found[-1])
+    return found
+
+
+def stretches(reading: Reading, read: list[list[Span]], earlier: str = "") -> Iterator[Stretch]:
+    """Label the sentences `read` of a turn. `earlier` is the turn before it."""
+    if not read:
+        return
+    own = features(reading, read)
+    inputs = {name: array[None] for name, array in after(earlier, own)._asdict().items()}
+    output = reading.model.network(TAGGER).run(None, inputs)[0][0, -len(own.shapes) :]
+    odds = np.exp(np.clip(output, -30, 30))
+    labels = odds[:, : len(LABELS)] / odds[:, : len(LABELS)].sum(axis=1, keepdims=True)
+    flags = odds[:, len(LABELS) :] / (1 + odds[:, len(LABELS) :])
+    # Where the label changes, a weaker sign of a boundary is enough.
+    cuts = flags[:, 0] * (1 + 3 * np.abs(np.diff(labels[:, 0], prepend=0)))
+    for words, first in zip(read, accumulate(map(len, read), initial=0), strict=False):
+        within = slice(first, first + len(words))
+        for a, b in pairwise(_boundaries(reading.text, words, cuts[within], labels[within, 0])):
+            start, rows = words[a][0], slice(first + a, first + b)
+            end = start + len(reading.text[start : words[b - 1][1]].rstrip(_LOOSE))
+            # One word that was cut off, such as "and" or "btw", says nothing by itself.
+            if start < end and (b - a == len(words) or _SEVERAL.search(reading.text, start, end)):
+                _, passing, leaning = flags[rows].mean(axis=0).tolist()
+                yield Stretch(start, end, labels[rows].mean(axis=0), passing, leaning)
+
+
+def _boundaries(text: str, words: list[Span], cuts: Floats, nothing: Floats) -> list[int]:
+    """Return where stretches start, and the sentence's end.
+
+    `nothing` is each word's chance of having no label. A cut between two labelled words has to be
+    sure, since it could take a condition off its fact. No cut falls inside "don't".
+    """
+    places = [0]
+    for place in np.flatnonzero(cuts[1:] > _CUT).tolist():
+        start = words[place + 1][0]
+        around = text[start - 1 : start + 1]
+        is_gap = around[0].isspace() or not (around.isascii() or "’" in around)
+        is_inside = nothing[place : place + 2].max() < _INSIDE and text[words[place][0]].isalnum()
+        if is_gap and (not is_inside or cuts[place + 1] > _SURE_CUT):
+            places.append(place + 1)
+    return [*places, len(words)]

@@ -1,0 +1,143 @@
+"""More examples, made by putting labelled text into other surroundings."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+
+from examples import HERE, Example, Label, table
+
+from memwell.facts.kinds import KINDS
+
+_JOINTS = (" ", " ", "\n", "\n\n")
+_CLAUSE_JOINTS = (" and ", ", ", " and ", ", and ", " ", "; ", " but ")
+_LISTS = ("", "", "About me:\n", "Some context. ", "Hi! ", "Things to know:\n")
+_PREFIXES = ("Sam: ", "@bot ", "(09:14) ", "User: ", "<maya> ", "hey ", "ok so ", "Hi, ", "btw ")
+
+Piece = Example | str
+
+
+def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[Example]:
+    """Yield about `count` examples. `pairs` are statements that the pair model is fitted on."""
+    rng = random.Random(0)
+    english = ("written-everyday", "written-coding", "written-rules", "written-friends")
+    own = [e for e in examples if e.source in english]
+    facts = [
+        _alone(e.text[label.start : label.end], label.name, label.marks)
+        for e in own
+        for label in e.labels
+        if label.name in KINDS and label.marks in ("", "~")
+    ]
+    personal = [f for f in facts if f.text[:2].lower() in ("i ", "i'", "my", "im")]
+    real = [e for e in examples if e.source in ("assistant-chats", "oasst", "arena-hard")]
+    requests = [e for e in real if not e.labels and len(e.text) < 160]
+    small_talk = [e for e in examples if e.source in ("topical-chat", "written-friends")]
+    wrappers = table(HERE / "wrappers.tsv")
+    frames = [
+        (kind, text) for kind, language, text in table(HERE / "frames.tsv") if language == "en"
+    ]
+    phrases = defaultdict(list)
+    for role, text in table(HERE / "letters.tsv"):
+        phrases[role].append(text.replace("\\n", "\n"))
+    acts = [e for e in examples if e.source == "written-taking" and len(e.text) < 140]
+    stated = [e for e in examples if e.source.startswith("sentences-") and e.labels]
+    by_language = {
+        lang: [e for e in stated if e.source == f"sentences-{lang}"] for _, lang, _ in wrappers
+    }
+
+    def tidy(fact: Example) -> Example:
+        text = fact.text[0].upper() + fact.text[1:].rstrip(" .,!") + "."
+        return _alone(text, fact.labels[0].name, fact.labels[0].marks)
+
+    def bare(fact: Example) -> Example:
+        return _alone(fact.text.rstrip(" .。!"), fact.labels[0].name, fact.labels[0].marks)
+
+    def pasted() -> Example:
+        """Someone else's message. Only what is around it shows that it is not the user's."""
+        body = [tidy(fact).text for fact in rng.sample(personal, rng.randint(1, 4))]
+        opening, ending = (
+            rng.sample(phrases[r], rng.random() < 0.6) for r in ("greeting", "ending")
+        )
+        letter = rng.choice(("{}", "{}", "{}", '"{}"')).format(
+            rng.choice(" \n").join([" ".join(opening + body), *ending])
+        )
+        before = rng.random() < 0.8
+        parts: list[Piece] = (
+            [_alone(rng.choice(phrases["before"]), "none pretend"), letter]
+            if before
+            else [letter, rng.choice(phrases["after"])]
+        )
+        return _joined(parts, rng.choice(("\n\n", "\n\n", "\n")))
+
+    def qualified() -> Example:
+        """A condition belongs to its fact, and must never be cut off."""
+        fact = bare(rng.choice(personal))
+        text = fact.text if fact.text[1] in " '" else fact.text[0].lower() + fact.text[1:]
+        parts = (
+            (rng.choice(phrases["condition"]), text)
+            if rng.random() < 0.5
+            else (fact.text, rng.choice(phrases["reason"]))
+        )
+        return _alone(
+            " ".join(parts) + rng.choice(("", ".")), fact.labels[0].name, fact.labels[0].marks
+        )
+
+    for _ in range(count // 15):
+        yield pasted()
+        yield qualified()
+        if rng.random() < 0.15:  # a fixed reply can only be a rule for one task
+            yield _joined([rng.choice(phrases["task"]).format(rng.choice(phrases["token"]))], "")
+        yield _joined(
+            [rng.choice(acts), rng.choice((tidy(rng.choice(personal)), rng.choice(requests)))],
+            " ",
+            True,
+        )
+        yield rng.choice(facts)
+        yield tidy(rng.choice(facts))
+        for _ in range(2):
+            yield _joined(
+                rng.sample([tidy(rng.choice(facts)), rng.choice(requests)], 2),
+                rng.choice(_JOINTS),
+                True,
+            )
+        yield _joined([rng.choice(small_talk), tidy(rng.choice(personal))], " ", True)
+        yield _joined(
+            [bare(f) for f in rng.sample(personal, rng.choice((2, 2, 3)))],
+            rng.choice(_CLAUSE_JOINTS),
+        )
+        several = _joined(
+            [tidy(f) for f in rng.sample(facts, rng.randint(2, 6))], rng.choice(_JOINTS)
+        )
+        yield _joined([rng.choice(_LISTS), several], "")
+        yield _joined([rng.choice(_PREFIXES), rng.choice(personal)], "")
+        for _ in range(2):
+            whose, language, wrapper = rng.choice(wrappers)
+            fact = bare(rng.choice(personal if language == "en" else by_language[language]))
+            before, after = wrapper.split("{}")
+            yield _joined([before, fact if whose == "own" else fact.text, after], "")
+        kind, frame = rng.choice(frames)
+        told = _joined([tidy(f) for f in rng.sample(personal, rng.randint(1, 3))], " ")
+        # A frame may start a role play, so it can be an act or nothing.
+        opener = _alone(frame, "none pretend")
+        parts: list[Piece] = {"opens": [opener, told.text], "closes": [told.text, frame]}.get(
+            kind, [told]
+        )
+        yield _joined(parts, rng.choice(_JOINTS))
+        yield _alone(rng.choice(pairs), " ".join(KINDS))._replace(exact=False)
+
+
+def _alone(text: str, name: str, marks: str = "") -> Example:
+    return Example("combined", "", "U", text, (Label(0, len(text), name, marks),))
+
+
+def _joined(pieces: list[Piece], joint: str, stopped: bool = False) -> Example:
+    """With `stopped`, a piece that lacks a full stop gets one, unless a line break follows."""
+    text, labels = "", []
+    for piece in pieces:
+        if text:
+            text += "." * (stopped and joint == " " and text[-1].isalnum()) + joint
+        if not isinstance(piece, str):
+            labels += [
+                x._replace(start=x.start + len(text), end=x.end + len(text)) for x in piece.labels
+            ]
+        text += piece if isinstance(piece, str) else piece.text
+    return Example("combined", "", "U", text, tuple(labels))
