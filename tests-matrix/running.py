@@ -13,6 +13,8 @@ from integrations_common.adapter.messages import text_of
 PROGRAMS = Path(__file__).parent / "programs"
 _QUIET = {
     "ANONYMIZED_TELEMETRY": "False",  # Chroma's
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_TRACING_ENABLED": "false",
     "HF_HUB_OFFLINE": "1",
     "LANGSMITH_TRACING": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",

@@ -16,6 +16,11 @@ FACTS = [
     ("I play the oboe.", "Which instrument do I play?"),
     ("My sister teaches geology.", "What does my sister teach?"),
     ("I drive a green Volvo.", "Which car do I drive?"),
+    ("I am learning Icelandic.", "Which language am I learning?"),
+    ("My daughter is called Maren.", "What is my daughter called?"),
+    ("I take warfarin every morning.", "Which medicine do I take?"),
+    ("I support Brentford.", "Which team do I support?"),
+    ("I studied chemistry in Leeds.", "What did I study?"),
 ]
 """A statement and its question for each framework."""
 

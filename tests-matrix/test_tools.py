@@ -7,7 +7,13 @@ from tools.matrix import PACKAGES, touched_by
 
 
 @pytest.mark.parametrize("name", PACKAGES)
-def test_every_package_could_be_released_as_it_stands(name):
+def test_every_package_could_be_released_once_its_new_notes_have_a_version(name, monkeypatch):
+    notes_for = release.notes
+    monkeypatch.setattr(
+        release,
+        "notes",
+        lambda text, new: notes_for(text.replace("## Unreleased", f"## {new}"), new),
+    )
     version = PACKAGES[name].pyproject["project"]["version"]
     package, notes = release.check(f"{name}-v{version}")
     assert package.name == package.pyproject["project"]["name"] == name

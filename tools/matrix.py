@@ -85,6 +85,8 @@ def touched_by(paths: Iterable[str]) -> list[Package]:
         owner = next((p for p in PACKAGES.values() if path.startswith(f"{p.path}/")), None)
         if owner is None and path.startswith(("docs/", "README")):
             names.update(CORE)  # their tests run the manual's examples
+            if path == "docs/new-integration.md":
+                names.add("memwell-agent-framework")  # the page quotes it
         elif owner is None or (owner.name in CORE and not path.startswith(f"{owner.path}/tests/")):
             names.update(PACKAGES)
         else:

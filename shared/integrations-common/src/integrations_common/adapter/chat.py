@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -102,6 +102,10 @@ class Chat:
             return await threaded(self.recall_parts)(seen, rewinds=rewinds, forked_at=forked_at)
         return cast(Parts, parts)
 
+    def start_turn(self) -> None:
+        """Drop the kept recall. Without ids, a repeated question can look like the one before."""
+        self._recalled = (None, "")
+
     def record(self, turns: Iterable[Turn], run_id: str | None = None) -> None:
         """Store the turns. One that is refused, say for its size, does not take the rest with it.
 
@@ -134,6 +138,24 @@ class Chat:
         with self.guard("The withhold tool"):
             return tools.withhold(self.memory, content)
         return NOT_WITHHELD
+
+    def tool_functions(self) -> list[Callable[..., Awaitable[str]]]:
+        """Return the tools as documented coroutine functions, for a framework to wrap."""
+
+        async def search_memory(query: str) -> str:
+            return await self.asearch(query)
+
+        async def store_memory(content: str) -> str:
+            return await self.astore(content)
+
+        async def withhold_memory(content: str) -> str:
+            return await self.awithhold(content)
+
+        search_memory.__doc__ = tools.SEARCH_DESCRIPTION
+        store_memory.__doc__ = tools.STORE_DESCRIPTION
+        withhold_memory.__doc__ = tools.WITHHOLD_DESCRIPTION
+        can_withhold = self.memory.backend.supports("withhold")
+        return [search_memory, store_memory, *([withhold_memory] if can_withhold else [])]
 
     arecord = threaded(record)
     asearch = threaded(search)

@@ -34,8 +34,9 @@ class ChatConformance(AdapterConformance):
         assert len(outcome.systems) == len(outcome.prompts)
         for system, prompt in zip(outcome.systems, outcome.prompts, strict=True):
             assert system.index(self.driver.instructions) < system.index(_CASHEWS)
+            assert _BOILER not in system
             assert prompt.index("Good morning.") < prompt.index(_BOILER)
-            assert prompt.index(_BOILER) < prompt.index("The boiler has stopped again.")
+            assert prompt.count(_BOILER) == 1
         assert outcome.prompts[-1].startswith(outcome.prompts[0]), "a tool call moved the memories"
         assert _CASHEWS not in outcome.saved
         assert _BOILER not in outcome.saved

@@ -43,6 +43,11 @@ class Call:
     tool: Literal["weather", "search", "store", "withhold"]
     arguments: Mapping[str, str]
 
+    @property
+    def name(self) -> str:
+        """The tool's usual name, such as `search_memory`."""
+        return self.tool if self.tool == "weather" else f"{self.tool}_memory"
+
 
 @dataclass(frozen=True)
 class Step:
