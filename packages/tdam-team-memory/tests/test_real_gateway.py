@@ -89,6 +89,11 @@ def test_the_javascript_loop(gateway):
     node_test("loop", gateway)
 
 
+def test_a_javascript_team_returns_to_a_decision(gateway):
+    node_test("decisions", gateway)
+    assert post(gateway, "/search/conversations", query="billing", limit=20)["total"] == 3
+
+
 def test_tdams_own_client_drives_our_gateway(server, monkeypatch):
     # This release of the client takes no key, so urllib adds the token beneath it.
     opener = urllib.request.build_opener()
