@@ -91,6 +91,12 @@ def test_turns_that_still_wait_in_the_outbox_are_continued(hosted):
     assert spoken(request(hosted, "Make it shorter.")) == [ASKED, DRAFT, "Make it shorter."]
 
 
+def test_facts_are_never_shown_as_earlier_turns(local):
+    request(local, "I am allergic to walnuts.", facts_only=True)
+    local.memory().flush()
+    assert spoken(request(local, "Go on.", facts_only=True)) == ["Go on."]
+
+
 def test_popped_turns_stay_out_of_the_history(world):
     agent, model = world.agent("Hello.", "Wrong.", conversation_id="c1")
     agent.step("Hi.")

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-from integrations_common import Compaction, Memory, Turn
-from integrations_common.adapter import count_tokens, queued
+from integrations_common import Compaction, Hit, Memory, Turn
+from integrations_common.adapter import Recollection, count_tokens, queued
 from synap_camel_ai.history import History
 from synap_camel_ai.splice import arrived
 
@@ -100,3 +100,14 @@ def with_undelivered(stored: Stored, own: Collection[str | None]) -> Compaction:
         return found
     twice = arrived([turn.text.strip() for turn in spoken], list(found.recent))
     return replace(found, recent=(*found.recent[: len(found.recent) - twice], *theirs))
+
+
+def without_shown(found: Recollection, shown: list[Turn]) -> Recollection:
+    """Drop the hits that turned out to be in the history, which was read at the same time."""
+    texts = {turn.text for turn in shown}
+
+    def is_new(hit: Hit) -> bool:
+        return hit.text not in texts
+
+    links = tuple(link for link in found.links if is_new(link.hit))
+    return replace(found, hits=tuple(filter(is_new, found.hits)), links=links)

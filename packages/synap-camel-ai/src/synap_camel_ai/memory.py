@@ -30,6 +30,7 @@ from synap_camel_ai.history import History, messages_of, window
 from synap_camel_ai.prompt import Prompter
 from synap_camel_ai.short_term import SystemMessage
 from synap_camel_ai.speakers import is_relayed
+from synap_camel_ai.stamps import Stamper
 from synap_camel_ai.tokens import Limits
 
 
@@ -114,7 +115,7 @@ class SynapAgentMemory(ChatHistoryMemory):
         self._ancestors: list[Continuity] = []
         self._system: BaseMessage | None = None
         self._lock = threading.RLock()
-        self._answering = self._after_summary = False
+        self._stamper = Stamper(self._history)
 
     @property
     def agent_id(self) -> str | None:
@@ -153,14 +154,15 @@ class SynapAgentMemory(ChatHistoryMemory):
             new = []
             for record in records:
                 if meaning.STAMP not in record.extra_info:
-                    stamp = {**record.extra_info, meaning.STAMP: self._turn_id(record)}
-                    record = record.model_copy(update={"extra_info": stamp})
+                    record = self._stamper.stamped(record, self._prompter.asked)
                     new.append(record)
+                    if self._stamper.after_summary:
+                        self._prompter.summarized()
                 if isinstance(record.message.content, SystemMessage):
                     self._prompter.source = record.message.content
                 if record.role_at_backend == OpenAIBackendRole.SYSTEM:
                     self._system = record.message
-                self._answering = False
+                self._stamper.answering = False
                 super().write_records([record])
             for record in new:
                 self._record(record)
@@ -176,7 +178,7 @@ class SynapAgentMemory(ChatHistoryMemory):
         with self._lock:
             self._look_up()
             prompt = self._prompter.prompt()
-            self._answering = True
+            self._stamper.answering = True
             messages = cast(list[OpenAIMessage], messages_of(prompt))
             return messages, self._limits.count(prompt) if prompt else 0
 
@@ -190,7 +192,7 @@ class SynapAgentMemory(ChatHistoryMemory):
         with self._lock:
             self._prompter.before_clear()
             super().clear()
-            self._answering = self._after_summary = False
+            self._stamper.answering = self._stamper.after_summary = False
 
     def pop_records(self, count: int) -> list[MemoryRecord]:
         return self._removed(super().pop_records(count))
@@ -215,24 +217,6 @@ class SynapAgentMemory(ChatHistoryMemory):
         with self._lock, guard("Recall"):
             if turn := self._prompter.due():
                 self._prompter.look_up(self._chat(), turn)
-
-    def _turn_id(self, record: MemoryRecord) -> str:
-        """Return the id of the turn that a new record holds, or `""` if it holds none."""
-        after_summary = self._after_summary
-        self._after_summary = meaning.is_summary(record, self._answering)
-        if self._after_summary:
-            self._prompter.summarized()
-            return ""
-        if record.role_at_backend == OpenAIBackendRole.USER:
-            if after_summary and meaning.is_rewritten(record):
-                asked = self._prompter.asked
-                return (asked.id or "") if asked and asked.text in record.message.content else ""
-            last = self._history.items[-1:]
-            if meaning.is_prompted(record, bool(last) and last[0].role != "assistant"):
-                return ""
-        elif record.role_at_backend != OpenAIBackendRole.ASSISTANT:
-            return ""
-        return str(record.uuid)
 
     def _record(self, record: MemoryRecord) -> None:
         # What another agent said, loaded or shared, belongs to that agent's conversation.

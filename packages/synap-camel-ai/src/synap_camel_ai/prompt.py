@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import partial
 
-from integrations_common import Compaction, Hit, Memory, Turn
+from integrations_common import Compaction, Memory, Turn
 from integrations_common.adapter import (
     Chat,
     Pool,
-    Recollection,
     attempt,
     compose,
     guard,
@@ -110,7 +108,7 @@ class Prompter:
         if live and (stored := live.result()):
             with guard("Applying the compaction"):
                 self._apply(memory, turn, stored)
-                found = _without(found, _spoken(self._shown()))
+                found = conversation.without_shown(found, _spoken(self._shown()))
         self._recalled = compose(found, turn.text, self._share(_RECALL, chat.budget))
 
     def prompt(self, *, recall: bool = True) -> list[Item]:
@@ -217,14 +215,3 @@ def _start(memory: Memory, read: Callable[[], Stored | None]) -> Future[Stored |
 
 def _spoken(items: list[Item]) -> list[Turn]:
     return [item.turn for item in items if item.turn and item.turn.text.strip()]
-
-
-def _without(found: Recollection, shown: list[Turn]) -> Recollection:
-    """Drop the hits that turned out to be in the history, which was read at the same time."""
-    texts = {turn.text for turn in shown}
-
-    def is_new(hit: Hit) -> bool:
-        return hit.text not in texts
-
-    links = tuple(link for link in found.links if is_new(link.hit))
-    return replace(found, hits=tuple(filter(is_new, found.hits)), links=links)

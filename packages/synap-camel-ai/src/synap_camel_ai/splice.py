@@ -44,6 +44,7 @@ def splice(
     turns = [(item, item.turn) for item in items if item.turn and item.turn.text.strip()]
     end = next((n for n, (_, turn) in enumerate(turns) if turn.id in unsent), len(turns))
     recent = [turn for turn in compaction.recent if turn.role in ("user", "assistant")]
+    recent = [turn for turn in recent if turn.text.strip()]  # a withheld turn comes back blank
     pending = [as_stored(turn.text).strip() for _, turn in turns[end:]]
     del recent[len(recent) - arrived(pending, recent) :]
 
