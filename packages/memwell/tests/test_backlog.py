@@ -4,8 +4,10 @@ import threading
 import time
 
 import pytest
+from engine_helpers import open_memory
 
-from memwell.background import parallel
+from integrations_common import Turn
+from memwell.background import indexing, parallel
 from memwell.recall.foreground import Foreground
 
 
@@ -38,6 +40,31 @@ def test_a_live_chat_takes_one_thread_and_so_does_a_backlog_beside_a_recall():
     assert threads_used(15, foreground) == 1
     with foreground:
         assert threads_used(40, foreground) == 1
+
+
+def test_the_store_is_the_same_however_many_cores_worked(tmp_path, monkeypatch):
+    said = ["I live in {}.", "Is {} worth a visit?", "I moved to {}.", "My sister works in {}."]
+    places = ["Porto", "Ghent", "Oslo", "Lima", "Kyoto", "Perth", "Quito", "Turin", "Cork", "Graz"]
+    turns = [
+        Turn("user", text.format(place), f"{day}-{hour}", at=f"2024-01-{day + 10}T0{hour}:00")
+        for day, place in enumerate(places)
+        for hour, text in enumerate(said)
+    ]
+    threads, embed = set(), indexing._embed
+    monkeypatch.setattr(
+        indexing, "_embed", lambda *a: threads.add(threading.get_ident()) or embed(*a)
+    )
+
+    def outcome(cores):
+        monkeypatch.setattr(parallel, "cores", lambda: cores)
+        threads.clear()
+        memory = open_memory(f"sqlite:///{tmp_path}/{cores}.db")
+        memory.record(turns)
+        memory.flush()
+        assert (len(threads) > 1) == (cores > 1) and memory.facts()
+        return list(memory.export()), memory.search("Where do I live?", now=turns[-1].at)
+
+    assert outcome(1) == outcome(4)
 
 
 def test_when_time_is_up_the_first_items_are_done():

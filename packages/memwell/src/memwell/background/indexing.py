@@ -1,9 +1,11 @@
 """The built-in model's job: vectors for search, and the facts in the user's turns."""
 
-import time
+import itertools
 from dataclasses import dataclass
+from functools import partial
 
 from integrations_common.engine_support import exiting, faults, fork_guard
+from memwell.background.parallel import map_for
 from memwell.background.taking_back import TakingBack
 from memwell.edits import hiding, rewriting
 from memwell.facts.distilling import Before, Distilled, distil
@@ -25,6 +27,7 @@ from memwell.store.users import User
 
 _ENTRIES = 32
 _SECONDS = 0.25  # then commit, so that progress shows and other users get a turn
+_CHARACTERS = 12_000  # of the user's text in one run; distilling this much takes about as long
 _WITHHELD_CHECKED = 50
 
 
@@ -64,22 +67,23 @@ class Indexing:
             if not (user := users.find(tx, owner)):
                 return False
             bits = self.bits if user.model == MiniLM.name else DISTIL
-            todo = _with_context(tx, owner, entries.to_do(tx, owner, bits, _ENTRIES))
+            todo = _with_context(tx, owner, _one_run(entries.to_do(tx, owner, bits, _ENTRIES)))
             withheld = mentions.latest_withheld(tx, owner, _WITHHELD_CHECKED) if todo else []
         if not todo:
             return False
         reader = self._models.reader()
         judge = Judge(reader)
         done: dict[int, _Result] = {}
-        stop = time.monotonic() + _SECONDS
-        for result in todo:
+        # The model's pass needs only the turn, so a backlog's passes share the idle cores.
+        readings = map_for(_SECONDS, partial(_embed, reader, bits), todo, self._foreground)
+        for result, reading in zip(todo, readings, strict=False):
             self._foreground.give_way()
             if (own := result.before.own) and own.n in done and (last := done[own.n].distilled):
                 result.before = result.before._replace(spans=last.spans)
             with fork_guard:
-                if exiting.is_set() or (done and time.monotonic() > stop):
+                if exiting.is_set():
                     break
-                _read(reader, judge, result, bits)
+                _distil(reader, judge, result, reading)
             # A turn that takes something back goes alone, once all before it are in the store.
             takes_back = bool(result.distilled and result.distilled.requests)
             if not takes_back or not done:
@@ -152,6 +156,11 @@ class Indexing:
         return hidden
 
 
+def _one_run(todo: list[Stored]) -> list[Stored]:
+    sizes = itertools.accumulate(len(entry.text) * (entry.role == "user") for entry in todo)
+    return todo[: max(sum(size <= _CHARACTERS for size in sizes), 1)]
+
+
 def _with_context(tx: Transaction, owner: str, todo: list[Stored]) -> list[_Result]:
     earlier = {e.n: entries.before(tx, owner, e) for e in todo if e.todo & DISTIL}
     numbers = {entry.n for entry in todo} | {own.n for _, own in earlier.values() if own}
@@ -164,15 +173,21 @@ def _with_context(tx: Transaction, owner: str, todo: list[Stored]) -> list[_Resu
     return results
 
 
-def _read(reader: Reader, judge: Judge, result: _Result, bits: int) -> None:
+def _embed(reader: Reader, bits: int, result: _Result) -> Reading:
+    """Set the result's vectors, and return the reading, which remembers the model's pass."""
+    reading = Reading(reader.english, result.entry.text)
+    if result.entry.todo & bits & EMBED:
+        # One text that cannot be read must not hold up all later ones. Its keywords still find it.
+        result.vectors = b""
+        with faults.guard("Reading a turn"):
+            result.vectors = from_reading(reading, result.entry.role)
+    return reading
+
+
+def _distil(reader: Reader, judge: Judge, result: _Result, reading: Reading) -> None:
     entry = result.entry
-    # One text that cannot be read must not hold up all later ones. Its keywords still find it.
-    result.vectors = b"" if entry.todo & bits & EMBED else None
     result.distilled = Distilled(list(result.known), []) if entry.todo & DISTIL else None
     with faults.guard("Reading a turn"):
-        reading = Reading(reader.english, entry.text)
-        if result.vectors is not None:
-            result.vectors = from_reading(reading, entry.role)
         if result.distilled and entry.role == "user":
             own = reader.reading(entry.text)
             own = reading if own.model is reading.model else own
