@@ -17,7 +17,7 @@ from memwell.models.minilm import MiniLM
 from memwell.models.reading import Reader, Reading
 from memwell.recall.foreground import Foreground
 from memwell.recall.index.vectors import from_reading
-from memwell.store import entries, mentions, users
+from memwell.store import entries, mentions, outdatings, users
 from memwell.store.cache import UserCache
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
@@ -119,6 +119,7 @@ class Indexing:
             if facts:
                 for ended in facts.take_endings():
                     mentions.end(tx, user, ended.id, ended.ended_at, ended.ended_by)
+                outdatings.save(tx, user, facts.take_outdatings())
                 users.facts_changed(tx, user)
             if hidden and any(saved):
                 hiding.withhold(tx, user, hidden)

@@ -4,13 +4,14 @@ from typing import Any
 
 from integrations_common.contract.types import Scope, UserPage, UserSummary
 from memwell.store.database import Transaction, from_micros
+from memwell.store.mentions import HOLDS
 from memwell.store.users import name_key, tenant_key
 
 _TURNS = "FROM entries AS e WHERE e.owner = users.owner AND kind = 'turn' AND text IS NOT NULL"
 _SUMMARY = (
     f"(SELECT count(DISTINCT conversation || space) {_TURNS}), (SELECT count(*) {_TURNS}), "
     "(SELECT count(DISTINCT fact) FROM mentions AS m WHERE m.owner = users.owner "
-    "AND ended_at IS NULL), active_at"
+    f"AND status = {HOLDS} AND ended_at IS NULL), active_at"
 )
 
 

@@ -1,6 +1,6 @@
 """Erasing a user, in steps that are small enough not to hold up other users' writes."""
 
-from memwell.store import users
+from memwell.store import outdatings, users
 from memwell.store.database import Transaction
 from memwell.store.entries import ENTRIES
 from memwell.store.mentions import MENTIONS
@@ -22,5 +22,6 @@ def erase_some(tx: Transaction, user: User) -> bool:
     if last:
         users.start_epoch(tx, user)
     else:
+        outdatings.delete(tx, user.owner)
         USERS.delete(tx, "owner = ?", (user.owner,))
     return last is not None

@@ -6,7 +6,7 @@ so a field that is added to one of those becomes a column.
 
 from integrations_common.contract.types import Scope
 from integrations_common.engine_support import Migration
-from memwell.store import erasure_times, sessions, side_tables
+from memwell.store import erasure_times, outdatings, sessions, side_tables
 from memwell.store.database import Transaction
 from memwell.store.entries import ENTRIES, conversation_key
 from memwell.store.mentions import MAY_STAND, MENTIONS, WITHHELD
@@ -65,6 +65,7 @@ def _version_2(tx: Transaction) -> None:
         tx.execute("ALTER TABLE users ALTER COLUMN tenant SET NOT NULL")
     tx.execute(sessions.TABLE)
     tx.execute(erasure_times.CREATE)
+    tx.execute(outdatings.CREATE)
     for index in _INDEXES:
         tx.execute("CREATE " + index.format_map({each.name: each.rows(tx) for each in TABLES}))
 

@@ -4,6 +4,7 @@
 visible rows. The code that reads them needs no condition of its own, and so cannot forget one.
 """
 
+import functools
 import json
 import time
 from collections.abc import Iterable, Sequence
@@ -11,10 +12,14 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from integrations_common.contract.filters import Filter
+from memwell.store import outdatings
 from memwell.store.database import Rows, Transaction, to_micros
+from memwell.store.entries import space_key
 from memwell.store.mentions import MENTIONS
 from memwell.store.table import is_sqlite
 from memwell.store.users import User
+
+_ENDING = ("ended_at", "ended_by")
 
 
 class View(NamedTuple):
@@ -57,11 +62,15 @@ class View(NamedTuple):
         visible = " AND ".join(["TRUE", *tests])
         # SQLite would take a bare name for the narrowed table itself.
         schema = "main." if is_sqlite(tx) else ""
-        tables = ", ".join(
-            f"{name} AS NOT MATERIALIZED (SELECT * FROM {schema}{name} WHERE {visible})"
-            for name in (MENTIONS.name, "entries")
+        columns, spaces = "*", []
+        if self.namespace is not None:
+            columns, spaces = _as_a_namespace_sees(schema), [space_key(self.namespace)] * 2
+        tables = (
+            f"mentions AS NOT MATERIALIZED (SELECT {columns} FROM {schema}mentions AS m "
+            f"WHERE {visible}), "
+            f"entries AS NOT MATERIALIZED (SELECT * FROM {schema}entries WHERE {visible})"
         )
-        return _Narrowed(tx, tables, values * 2)
+        return _Narrowed(tx, tables, [*spaces, *values, *values])
 
     def narrow_facts(self, tx: Transaction) -> Transaction:
         """Like `narrow`, and with `where` applied, for reading mentions. It reads them all once."""
@@ -94,6 +103,15 @@ class View(NamedTuple):
         }
         given = {test: value for test, value in conditions.items() if value is not None}
         return list(given), list(given.values())
+
+
+@functools.cache
+def _as_a_namespace_sees(schema: str) -> str:
+    """Return the columns of `mentions`, with the endings that hold only in one namespace."""
+    return ", ".join(
+        f"{outdatings.ending(name, f'{schema}mentions')} AS {name}" if name in _ENDING else name
+        for name in (column.name for column in MENTIONS.columns)
+    )
 
 
 class _Narrowed:

@@ -9,6 +9,7 @@ from memwell.facts.relate.similar import SimilarFacts
 from memwell.store import mentions
 from memwell.store.database import Transaction, from_micros
 from memwell.store.mentions import Speaker, StoredMention, speaker_of
+from memwell.store.outdatings import Outdating
 from memwell.store.users import User
 
 _BYTES_A_FACT = 2000
@@ -45,6 +46,7 @@ class KnownFacts:
         self._by_words: defaultdict[tuple[Speaker, str], list[Known]] = defaultdict(list)
         self._similar: defaultdict[Speaker, SimilarFacts] = defaultdict(SimilarFacts)
         self._ended: dict[str, Known] = {}
+        self._outdatings: list[Outdating] = []
 
     @property
     def nbytes(self) -> int:
@@ -91,6 +93,7 @@ class KnownFacts:
                 when = other.first_at if other.first_at > fact.last_at else other.last_at
                 if fact.may_end_at(when):
                     self._end(fact, when, other.id)
+        self._outdate(span, fact, judge)
         return span._replace(
             fact=fact.id,
             spared_until=fact.spared_until,
@@ -102,6 +105,29 @@ class KnownFacts:
         """Return the facts that ended since the last call."""
         ended, self._ended = self._ended, {}
         return list(ended.values())
+
+    def take_outdatings(self) -> list[Outdating]:
+        """Return the endings since the last call that hold only for one namespace's readers."""
+        found, self._outdatings = self._outdatings, []
+        return found
+
+    def _outdate(self, span: StoredMention, fact: Known, judge: Judge) -> None:
+        """Compare a namespace's facts with older ones that have none, whichever arrived first."""
+        if span.namespace is not None:
+            unnamed = self.near(span._replace(namespace=None))
+            pairs = [(older, fact, span.namespace) for older in unnamed]
+        else:
+            pairs = [
+                (fact, newer, namespace)
+                for *who, namespace in list(self._similar)
+                if namespace is not None and (*who, None) == speaker_of(span)
+                for newer in self.near(span._replace(namespace=namespace))
+            ]
+        for older, newer, namespace in pairs:
+            at = newer.first_at if newer.first_at >= older.last_at else newer.last_at
+            in_order = older.last_at <= at and older.may_end_at(at)
+            if in_order and judge.verdict(older.claim, newer.claim) == "ends":
+                self._outdatings.append(Outdating(older.id, namespace, newer.id, at))
 
     def _end(self, fact: Known, at: int, by: str | None) -> None:
         fact.ended_at, fact.ended_by = at, by
