@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from integrations_common import Entry, Memory
 from memwell.store import tokens
+from memwell.store.migrations import migrations
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -21,9 +22,9 @@ def as_stored(entry):
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
-@pytest.mark.parametrize("version", sorted(path.name for path in FORMATS.glob("v*")))
+@pytest.mark.parametrize("version", range(1, len(migrations("")) + 1))
 def test_a_sample_opens_whole(version, database, tmp_path, request):
-    sample = shutil.copytree(FORMATS / version, tmp_path / "sample")
+    sample = shutil.copytree(FORMATS / f"v{version}", tmp_path / "sample")
     url = f"sqlite:///{sample}/memory.db"
     if database == "postgres":
         cluster = request.getfixturevalue("postgres")
@@ -49,6 +50,10 @@ def test_a_sample_opens_whole(version, database, tmp_path, request):
     alice.remember("My bike is teal!")
     alice.flush()
     assert [fact.mentions for fact in alice.facts() if "teal" in fact.text] == [2]
+
+    if version >= 2:
+        assert "cheque" not in repr(opened("alice", tenant_id="acme", namespace="other").facts())
+        assert alice.backend.last_erasure(opened("dave").scope)
 
     # Work that was left undone is finished.
     assert [fact.text for fact in opened("bob").facts()] == ["I keep bees."]

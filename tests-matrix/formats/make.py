@@ -1,6 +1,7 @@
 """Write the samples of the current format version: `uv run make.py`, with Postgres installed.
 
-Run it once for each new version. Never run it again for one that was released.
+Until a version is released, delete its folder and run this again whenever its tables change. Never
+run it again for one that was released.
 """
 
 import json
@@ -64,6 +65,13 @@ def fill(url):
     careful.record([Turn("user", "I am allergic to walnuts. Plan a meal.", "t1", at="2025-06-01")])
     careful.flush()
     tokens.create(alice.backend.db, Scope("alice"), "sample")
+    billing = Memory("alice", url, tenant_id="acme", namespace="billing")
+    billing.record([Turn("user", "I pay by cheque.", "t1", at="2025-06-01")])
+    billing.remember("My plan is Gold.", at=TURNS[-1].at, expires_at="2999-01-01")
+    billing.flush()
+    billing.pin(billing.facts()[0].id)
+    billing.flush()
+    Memory("dave", url).erase()
     expected = {
         "alice": [asdict(entry) for entry in alice.export()],
         "acme": [asdict(entry) for entry in careful.export()],
