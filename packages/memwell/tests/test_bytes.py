@@ -61,7 +61,7 @@ def test_the_file_holds_exactly_the_text_that_its_rows_hold(tmp_path, seed):
                 mentions.save(tx, user, [span._replace(traits=marked("f", 100).encode())])
                 summaries.save(tx, user, {f"title:{entry.n % 5}": marked("l", 20)})
             cut, *buried = chance.sample(living, 4)
-            entries.replace_text(tx, user, cut.n, marked("r", 99), marked("k").encode(), None, 1)
+            entries.change(tx, user, cut.n, text=marked("r", 99), keywords=marked("k").encode())
             for entry in buried:
                 deletion.bury(tx, user, entry)
             deletion.conclude(db, tx, user)

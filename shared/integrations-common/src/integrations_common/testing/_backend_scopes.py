@@ -76,7 +76,7 @@ class ScopesConformance:
     def test_a_filter_applies_before_ranking(self, memory: Memory) -> None:
         honours(memory, "filter", lambda: memory.recall("invoice", where={"tier": 2}))
         noise = [Turn("tool", f"Invoice {n} is late", str(n), at=START) for n in range(120)]
-        wanted = "I pay each invoice by cheque."
+        wanted = "I work as an invoice clerk."
         later = START + timedelta(days=9)
         memory.record([*noise, Turn("user", wanted, "x", at=later, metadata={"tier": 2})], "c1")
         say(memory, "I am allergic to walnuts.")
@@ -84,8 +84,8 @@ class ScopesConformance:
             assert [hit.text for hit in memory.search("invoice", 1, **filters)] == [wanted]
             assert [fact.text for fact in memory.facts(**filters)] == [wanted]
             block = memory.context("late invoice", **filters)
-            assert ("cheque" in block, "is late" in block, "walnuts" in block) == (1, 0, 0)
-        assert "cheque" not in repr(memory.search("cheque", until=later - timedelta(seconds=1)))
+            assert ("clerk" in block, "is late" in block, "walnuts" in block) == (1, 0, 0)
+        assert "clerk" not in repr(memory.search("clerk", until=later - timedelta(seconds=1)))
 
     def test_an_expired_fact_is_nowhere(self, memory: Memory) -> None:
         soon = datetime.now(UTC) + timedelta(days=1)
