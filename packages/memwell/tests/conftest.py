@@ -35,3 +35,15 @@ def url(request):
 @pytest.fixture
 def memory(url):
     return open_memory(url)
+
+
+@pytest.fixture
+def llm(monkeypatch):
+    """The configured LLM: a stand-in that proposes no change until it is given another `answer`."""
+    from llm_helpers import answering
+    from stand_ins.openai import OpenAIStandIn
+
+    with OpenAIStandIn(answering()) as service:
+        monkeypatch.setenv("MEMWELL_LLM_URL", service.url)
+        monkeypatch.setenv("MEMWELL_LLM_MODEL", "mock")
+        yield service

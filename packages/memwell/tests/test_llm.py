@@ -1,41 +1,13 @@
-import json
 import threading
 
 import pytest
 from engine_helpers import everything, open_memory, say, texts
-from stand_ins.openai import OpenAIStandIn
+from llm_helpers import OBOE, answering, quote
 
 from integrations_common.testing.fixtures import eventually
 from memwell.background.llm import client
 
-OBOE = "I play the oboe."
 faults = pytest.mark.expects_faults
-
-
-def answering(facts=lambda data: {"facts": []}, title="", points=()):
-    def answer(messages):
-        task, data = messages[0]["content"], json.loads(messages[1]["content"])
-        if "not_lasting" in task:
-            reply = facts(data)
-        elif "titles" in task:
-            reply = {"titles": [{"number": scene["number"], "title": title} for scene in data]}
-        else:
-            reply = {"points": list(points)}
-        return f"<think>{{hmm}}</think>```json\n{json.dumps(reply)}\n```"
-
-    return answer
-
-
-def quote(words, **more):
-    return {"turn": 0, "quote": words, "category": "identity", **more}
-
-
-@pytest.fixture
-def llm(monkeypatch):
-    with OpenAIStandIn(answering()) as service:
-        monkeypatch.setenv("MEMWELL_LLM_URL", service.url)
-        monkeypatch.setenv("MEMWELL_LLM_MODEL", "mock")
-        yield service
 
 
 def test_the_stand_in_speaks_what_the_vendors_client_does(llm):
@@ -49,36 +21,6 @@ def test_the_stand_in_speaks_what_the_vendors_client_does(llm):
         vectors = vendor.embeddings.create(model="m", input=["a", "b"], encoding_format="float")
     assert chat.choices[0].message.content == "A"
     assert [len(item.embedding) for item in vectors.data] == [64, 64]
-
-
-def test_it_adds_only_what_the_turn_says(llm, url):
-    memory = open_memory(url)
-    found = [quote("can you  guess"), quote("I am a dentist"), quote("guess", turn=9)]
-    llm.answer = answering(lambda data: {"facts": found})
-    say(memory, "Hello. Can you guess what comes next?")
-    assert texts(memory.facts()) == ["Can you guess what comes next?"]
-
-
-def test_it_can_take_back_a_fact_but_not_the_turn(llm, url):
-    memory = open_memory(url)
-    say(memory, "I live in Porto.")
-    llm.answer = answering(lambda data: {"facts": [], "not_lasting": [0, 7]})
-    say(memory, "I live in Narnia.")
-    assert texts(memory.facts()) == ["I live in Porto."]
-    assert len(memory.history("c1")) == 2
-
-
-def test_it_can_supersede_only_the_same_speakers_older_facts(llm, url):
-    def replacing_all(data):
-        numbers = [known["number"] for known in data["known"]]
-        return {"facts": [quote("I keep bees", replaces=[*numbers, 99])]}
-
-    memory = open_memory(url)
-    say(memory, OBOE)
-    say(memory, "I work as a baker.", speaker="Sam")
-    llm.answer = answering(replacing_all)
-    say(memory, "I keep bees.")
-    assert texts(memory.facts()) == ["I work as a baker.", "I keep bees."]
 
 
 def test_titles_and_summaries_must_be_supported_and_go_with_a_forget(llm, url):
@@ -137,3 +79,57 @@ def test_only_flush_waits_for_it(llm, url):
     go_on.set()
     memory.flush()
     assert memory.backend.waiting() == []
+
+
+def test_content_may_be_a_list_of_parts(llm, sqlite_url):
+    answer, thought = answering(lambda data: {"facts": [quote("guess")]}), "{Hm}"
+    llm.answer = lambda messages: [
+        {"type": "thinking", "thinking": [{"type": "text", "text": thought}]},
+        {"type": "text", "text": answer(messages)},
+    ]
+    memory = open_memory(sqlite_url)
+    say(memory, "Can you guess?")
+    assert texts(memory.facts()) == ["Can you guess?"]
+
+
+def test_a_service_that_takes_no_schema_is_asked_without_one(llm, sqlite_url):
+    chat = llm.chat
+    llm.chat = lambda body: (400, {}) if "response_format" in body else chat(body)
+    memory = open_memory(sqlite_url)
+    say(memory, OBOE)
+    assert memory.backend.waiting() == []
+    assert sum("response_format" in body for body in llm.requests) == 1
+
+
+@faults
+def test_a_wrong_key_reported_as_400_costs_no_turn(llm, sqlite_url, caplog):
+    llm.failure = (400, [{"error": {"code": 400, "message": "API key not valid."}}], {})
+    llm.answer = answering(lambda data: {"facts": [quote("guess")]})
+    memory = open_memory(sqlite_url)
+    say(memory, "Can you guess?")
+    for _ in range(12):
+        memory.flush()
+    assert "API key not valid" in caplog.text
+    llm.failure = None
+    eventually(lambda: memory.flush() or texts(memory.facts()) == ["Can you guess?"])
+
+
+@faults
+def test_a_turn_that_the_service_refuses_costs_no_other(llm, sqlite_url):
+    answer = answering(lambda data: {"facts": [quote("guess")]})
+    llm.answer = lambda messages: 400 if '"text": "Poison' in str(messages) else answer(messages)
+    memory = open_memory(sqlite_url)
+    say(memory, "Poison?", "Can you guess?")
+    eventually(lambda: memory.flush() or texts(memory.facts()) == ["Can you guess?"])
+
+
+@pytest.mark.parametrize("sentence", ["I own lamp {}. ", "我有{}盏灯。", "\x01\x02 {} "])
+def test_every_prompt_leaves_room_in_a_window_of_4096_tokens(llm, sqlite_url, sentence):
+    long = "".join(sentence.format(number) for number in range(8)) + sentence[:3] * 1200
+    memory = open_memory(sqlite_url)
+    say(memory, *[f"{n} {long}" for n in range(3)], speaker="名" * 500)
+    say(memory, *[f"Step {n}: {long}" for n in range(17)], role="assistant")
+    assert memory.backend.waiting() == []
+    prompts = ["".join(each["content"] for each in body["messages"]) for body in llm.requests]
+    assert any("Summarise" in prompt for prompt in prompts)
+    assert max(len(prompt.encode()) for prompt in prompts) <= 3 * 3000

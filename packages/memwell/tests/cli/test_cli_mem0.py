@@ -33,7 +33,7 @@ def test_each_user_gets_their_memories_with_dates_metadata_and_expiry(cli, url):
     assert alice["Has a voucher for the ferry"].expires_at == datetime(2099, 7, 1, tzinfo=UTC)
     assert bob[MOVED["memory"]].at.isoformat() == MOVED["updated_at"]
     assert bob[MOVED["memory"]].metadata == {"created_at": MOVED["created_at"]}
-    not_the_users = {text for text, fact in (alice | bob).items() if fact.source != "user"}
+    not_the_users = {text for text, fact in (alice | bob).items() if fact.source == "assistant"}
     assert not_the_users == {"User was recommended the Hotel Adler", "Reeds last about a month."}
     in_travel = facts("alice", backend=url, namespace="travel")
     assert alice.keys() - in_travel.keys() == {"Writes services in Go"}
@@ -59,6 +59,7 @@ def test_every_layout_of_a_dump_gives_the_same_memories(cli, values):
 
 def test_a_later_dump_adds_a_reworded_memory_and_not_a_forgotten_one(cli):
     cli.json("import", str(DUMP))
+    assert Memory("alice").get(PEANUTS["id"]).text == PEANUTS["memory"]
     assert Memory("alice").forget(PEANUTS["id"])
     assert cli.load([PEANUTS, MOVED | {"memory": "Lives in Recife"}])["added"] == 1
     assert PEANUTS["memory"] not in facts("alice")

@@ -2,6 +2,7 @@
 
 import pytest
 from engine_helpers import open_memory, say
+from llm_helpers import answering
 from stand_ins.openai import OpenAIStandIn
 
 from integrations_common import BackendUnavailable
@@ -47,11 +48,16 @@ def test_only_reembed_changes_a_users_embedder(cli, sqlite_url, monkeypatch, cap
 
 @pytest.mark.parametrize("what", ["embedder", "LLM"])
 def test_doctor_tries_the_embedder_and_the_llm(cli, monkeypatch, what):
-    with OpenAIStandIn(lambda _: '{"ok": true}') as service:
+    with OpenAIStandIn(answering()) as service:
         use(monkeypatch, what.upper(), service)
         assert cli.json("doctor")["problems"] == []
         service.down = True
         assert f"The {what} failed" in cli.json("doctor", status=1)["problems"][0]
+
+
+def test_doctor_reports_an_llm_that_is_too_weak(cli, llm):
+    llm.answer = lambda _: '{"facts": [], "not_lasting": ["F0"]}'
+    assert "too weak to check facts" in cli.json("doctor", status=1)["problems"][0]
 
 
 @pytest.mark.expects_faults

@@ -39,11 +39,19 @@ class TakingBack:
         found = []
         for request in self.distilled.requests[:_MOST_REQUESTS]:
             targets = self._secret(request) if request.act == "secret" else self._earlier(request)
-            found += [span for span in targets if span.spared_until is None]
+            found += [self._signed(span) for span in targets if not self._is_spared(span)]
             # The request itself often names what it takes back.
             if request.act != "secret" and (named := [s for s in found if s.status == WITHHELD]):
                 found.append(echo_of(named[0].fact, self.entry, request.start, request.end))
         return found
+
+    def _is_spared(self, span: StoredMention) -> bool:
+        return span.spared_until is not None and self.entry.at <= span.spared_until
+
+    def _signed(self, span: StoredMention) -> StoredMention:
+        """Note which turn asked, for the LLM's check. What two turns ask for stays withheld."""
+        is_first = span.withheld_by in (None, self.entry.n)
+        return span._replace(withheld_by=self.entry.n if is_first else mentions.FINAL)
 
     def _secret(self, request: Request) -> list[StoredMention]:
         text, spans = self.entry.text, self.distilled.spans

@@ -82,7 +82,7 @@ def withhold(tx: Transaction, scope: Scope, id: str) -> None:
             s._replace(status=WITHHELD) for s in _within(tx, scope, id) if s.status <= WITHHELD
         ]
     assert user is not None
-    hiding.withhold(tx, user, chosen)
+    hiding.withhold(tx, user, [span._replace(withheld_by=mentions.FINAL) for span in chosen])
 
 
 def update(

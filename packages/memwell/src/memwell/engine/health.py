@@ -60,12 +60,11 @@ def _failure(what: str, attempt: Callable[[], object]) -> list[str]:
 
 
 def _ask(endpoint: Endpoint) -> None:
-    from pydantic import create_model  # only with an LLM are these needed
+    from memwell.background.llm.client import Llm  # only with an LLM are these needed
+    from memwell.background.llm.trial import harm_done
 
-    from memwell.background.llm.client import Llm
-
-    shape = create_model("Trial", ok=(bool, True))
-    Llm(endpoint).ask('Answer {"ok": true}.', {}, shape)
+    if harm := harm_done(Llm(endpoint)):
+        raise BackendError(f"It {harm}, so it is too weak to check facts, and will change none.")
 
 
 def _other_models(counts: dict[str, int], ours: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
 from integrations_common.contract import limits
 from integrations_common.contract.ids import seed
-from integrations_common.contract.types import Entry, Turn
+from integrations_common.contract.types import ASSISTANT, Entry, Turn
 from integrations_common.engine_support import admit_entry, redact
 from memwell.importers.chat import Name, Shape, Time
 from memwell.importers.document import Node
@@ -101,7 +101,7 @@ def _entry(memory: _Memory) -> Entry:
     more = {"run_id": memory.run_id, "created_at": created != at and created.isoformat()}
     metadata = {key: value for key, value in more.items() if value} | (memory.metadata or {})
     is_assistants = "assistant" in (memory.role, memory.attributed_to)
-    speaker = "assistant" if is_assistants else memory.actor_id
+    speaker = ASSISTANT if is_assistants else memory.actor_id
     # With the words in the id, a memory that mem0 has reworded since the last import is new.
     id = seed(memory.id, redact(memory.memory))
     note = Turn("user", memory.memory, id, speaker, at, metadata, relayed=is_assistants)

@@ -30,6 +30,8 @@ HIDDEN = (WITHHELD, ECHO, REWORDED)
 MAY_STAND = "standing >= 50 OR pin <> 0"
 """The condition of the index from which the persona is chosen."""
 FOR_EVER = to_micros(datetime(9999, 1, 1, tzinfo=UTC))
+FINAL = 0
+"""As `withheld_by`: a person chose it, or it is confirmed, so the LLM may not reveal the words."""
 
 
 class StoredMention(NamedTuple):
@@ -66,6 +68,8 @@ class StoredMention(NamedTuple):
     """1 if a person pinned it, and -1 if they unpinned it."""
     spared_until: int | None = None
     """After a correction, nothing that was said up to this time may end it."""
+    withheld_by: int | None = None
+    """The number of the entry whose request withheld it, or `FINAL`."""
 
 
 class Standing(NamedTuple):
@@ -165,10 +169,18 @@ def settle_again(tx: Transaction, user: User, spans: Iterable[StoredMention]) ->
         entries.add_to_do(tx, user, span.n, DISTIL)
 
 
+def ended_by(tx: Transaction, owner: str, fact: str) -> list[StoredMention]:
+    return _select(tx, owner, "AND ended_by = ?", fact)
+
+
+def withheld_by(tx: Transaction, owner: str, n: int) -> list[StoredMention]:
+    return _select(tx, owner, f"AND status = {WITHHELD} AND withheld_by = ?", n)
+
+
 def lift_endings_by(tx: Transaction, user: User, facts: Iterable[str]) -> None:
     """An ending rests on the statement that made it. Lift those of facts that no longer hold."""
     for fact in set(facts):
-        ended = _select(tx, user.owner, "AND ended_by = ?", fact)
+        ended = ended_by(tx, user.owner, fact)
         if ended and not of_fact(tx, user.owner, fact, limit=1):
             settle_again(tx, user, ended)
 

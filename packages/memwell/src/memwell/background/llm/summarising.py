@@ -1,13 +1,13 @@
 """The LLM's scene titles and compactions. Words that the turns do not support are dropped."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from integrations_common.prompt.excerpts import excerpt
-from memwell.background.llm.client import Llm
+from memwell.background.llm.client import Llm, fitting
 from memwell.layers.scenes import Topic, topics
 from memwell.recall.index.terms import content_words
 from memwell.store import conversations, summaries
@@ -16,7 +16,7 @@ from memwell.store.database import Transaction
 from memwell.store.entries import Stored
 from memwell.store.summaries import CHUNK_TURNS, chunk_key
 
-_SCENES_A_CALL = 10
+_SCENES_A_CALL, _SAMPLES = 6, 8
 _TITLE_CHARACTERS = 60
 _TURN_CHARACTERS = 1500
 _POINTS, _POINT_CHARACTERS = 6, 280
@@ -27,8 +27,8 @@ _COMPACTION = f"""Summarise these turns for an assistant who must carry the conv
 decisions, results and open questions. Use the turns' own language, words, names and numbers, and
 add nothing. Answer {{"points": [at most {_POINTS} short sentences]}}."""
 
-Errand = tuple[list[str], Callable[[Llm], dict[str, str]] | None]
-"""The keys of some missing summaries, and the call that writes them, if any."""
+Writing = tuple[list[str], Callable[[Llm], dict[str, str]] | None]
+"""The keys of some missing summaries, and the call that writes them if they need one."""
 
 
 class _Title(BaseModel):
@@ -37,14 +37,15 @@ class _Title(BaseModel):
 
 
 class _Titles(BaseModel):
-    titles: list[_Title]
+    titles: list[_Title] = Field(json_schema_extra={"maxItems": _SCENES_A_CALL})
 
 
 class _Points(BaseModel):
-    points: list[str]
+    points: list[str] = Field(json_schema_extra={"maxItems": _POINTS})
 
 
-def errands(tx: Transaction, owner: str, todo: list[Stored]) -> Iterator[Errand]:
+def next_writing(tx: Transaction, owner: str, todo: list[Stored]) -> Writing:
+    """Return the next summary or titles that these entries call for. No keys means none."""
     touched = (ConversationRef(e.conversation_id, e.namespace) for e in todo if e.kind == "turn")
     for conversation in dict.fromkeys(touched):
         chunks = range(conversations.Ledger(tx, owner, conversation).size() // CHUNK_TURNS)
@@ -54,23 +55,26 @@ def errands(tx: Transaction, owner: str, todo: list[Stored]) -> Iterator[Errand]
             if key not in written:
                 start = chunk * CHUNK_TURNS
                 turns = conversations.history(tx, owner, conversation, start, start + CHUNK_TURNS)
-                yield [key], partial(_compact, key, turns)
+                return [key], partial(_compact, key, turns)
     # Grouping reads the whole history, so it waits until that has grown by a tenth.
     titled = summaries.title_key(int(math.log(todo[-1].n, 1.1)))
     if summaries.read(tx, owner, [titled]):
-        return
+        return [], None
     found = [topic for topic in topics(tx, owner) if topic.samples]
     written = summaries.read(tx, owner, [topic.title_key for topic in found])
     if untitled := [topic for topic in found if topic.title_key not in written][:_SCENES_A_CALL]:
-        yield [topic.title_key for topic in untitled], partial(_title, untitled)
-    yield [titled], None
+        return [topic.title_key for topic in untitled], partial(_title, untitled)
+    return [titled], None
 
 
 def _compact(key: str, turns: list[Stored], llm: Llm) -> dict[str, str]:
-    data = [
-        {"by": turn.speaker or turn.role, "text": excerpt(turn.text, "", _TURN_CHARACTERS)}
-        for turn in turns
-    ]
+    def cut_to(size: int) -> list[dict[str, str]]:
+        return [
+            {"by": (turn.speaker or turn.role)[:size], "text": excerpt(turn.text, "", size)}
+            for turn in turns
+        ]
+
+    data = cut_to(fitting(_COMPACTION, cut_to, _TURN_CHARACTERS))
     if not data:
         return {}
     source = " ".join(f"{turn['by']} {turn['text']}" for turn in data)
@@ -80,7 +84,13 @@ def _compact(key: str, turns: list[Stored], llm: Llm) -> dict[str, str]:
 
 
 def _title(untitled: list[Topic], llm: Llm) -> dict[str, str]:
-    data = [{"number": n, "said": topic.samples[:8]} for n, topic in enumerate(untitled)]
+    def cut_to(size: int) -> object:
+        return [
+            {"number": number, "said": [sample[:size] for sample in topic.samples[:_SAMPLES]]}
+            for number, topic in enumerate(untitled)
+        ]
+
+    data = cut_to(fitting(_TITLES, cut_to, _TURN_CHARACTERS))
     return {
         untitled[each.number].title_key: " ".join(each.title.split())
         for each in llm.ask(_TITLES, data, _Titles).titles
