@@ -12,6 +12,7 @@ import corpora  # noqa: E402
 
 WIDELY_USED = "cmn jpn kor deu spa fra por rus ara".split()  # noqa: SIM905
 OTHERS = "ita nld pol tur ukr vie ind hin tha heb pes swe ces ell ron hun fin dan".split()  # noqa: SIM905
+PERSONA_LANGUAGES = ("fr", "id", "it", "ja", "ko", "zh")
 _PAIRS_OF_OTHERS = 200
 _LONGEST = 160
 """In characters. Longer texts cost more to read, and teach the maps no more."""

@@ -17,7 +17,7 @@ from memwell.models.minilm import MiniLM
 from memwell.models.reading import Reader, Reading
 from memwell.recall.foreground import Foreground
 from memwell.recall.index.vectors import from_reading
-from memwell.store import entries, mentions, outdatings, users
+from memwell.store import entries, mentions, outdatings, rereading, users
 from memwell.store.cache import UserCache
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
@@ -40,6 +40,7 @@ class _Result:
     vectors: bytes | None = None
     distilled: Distilled | None = None
     """None if the entry did not need distilling."""
+    provisional: bool = False
 
 
 class Indexing:
@@ -83,7 +84,7 @@ class Indexing:
             with fork_guard:
                 if exiting.is_set():
                     break
-                _distil(reader, judge, result, reading)
+                _distil(judge, result, reading)
             # A turn that takes something back goes alone, once all before it are in the store.
             takes_back = bool(result.distilled and result.distilled.requests)
             if not takes_back or not done:
@@ -108,6 +109,7 @@ class Indexing:
         with self._db.write() as tx:
             if not (user := users.lock_unchanged(tx, before)):
                 return
+            rereading.later(tx, user, [r.entry.n for r in results if r.provisional])
             # If another process settled facts meanwhile, ours were compared with too few.
             stale = bool(facts and facts.unread(tx, user))
             for result in results:
@@ -176,7 +178,8 @@ def _with_context(tx: Transaction, owner: str, todo: list[Stored]) -> list[_Resu
 
 def _embed(reader: Reader, bits: int, result: _Result) -> Reading:
     """Set the result's vectors, and return the reading, which remembers the model's pass."""
-    reading = Reading(reader.english, result.entry.text)
+    reading = reader.reading(result.entry.text, load=result.entry.role == "user")
+    result.provisional = reading.provisional
     if result.entry.todo & bits & EMBED:
         # One text that cannot be read must not hold up all later ones. Its keywords still find it.
         result.vectors = b""
@@ -185,14 +188,12 @@ def _embed(reader: Reader, bits: int, result: _Result) -> Reading:
     return reading
 
 
-def _distil(reader: Reader, judge: Judge, result: _Result, reading: Reading) -> None:
+def _distil(judge: Judge, result: _Result, reading: Reading) -> None:
     entry = result.entry
     result.distilled = Distilled(list(result.known), []) if entry.todo & DISTIL else None
     with faults.guard("Reading a turn"):
         if result.distilled and entry.role == "user":
-            own = reader.reading(entry.text)
-            own = reading if own.model is reading.model else own
-            result.distilled = distil(own, entry, result.known, result.before, judge)
+            result.distilled = distil(reading, entry, result.known, result.before, judge)
 
 
 def _echoes(result: _Result, withheld: list[StoredMention]) -> list[StoredMention]:

@@ -8,13 +8,15 @@ from integrations_common.contract.errors import BackendUnavailable, DeadlineExce
 from integrations_common.engine_support import Background, OnceLog, deadlines, seconds_until
 from memwell.background.embedding import Embedding
 from memwell.background.indexing import Indexing
+from memwell.background.rereading import Rereading, needs_model
 from memwell.background.worker import Job, Worker
 from memwell.models.choice import Models
 from memwell.recall.foreground import Foreground
 from memwell.settings import Endpoint
-from memwell.store import users
+from memwell.store import entries, users
 from memwell.store.cache import UserCache
 from memwell.store.database import Database
+from memwell.store.schema import REREAD
 
 _UPKEEP_SECONDS = 5.0
 _IDLE_SECONDS = 30.0
@@ -56,6 +58,13 @@ class Scheduler:
             self._llm = Worker(db, job, self.foreground)
         self._workers = self._quick + ([self._llm] if self._llm else [])
         self.bits = sum(worker.job.bits for worker in self._workers)
+        # A flush does not wait for a long download, so this worker's entries are not in `bits`.
+        self._multilingual = models.multilingual
+        self._rereader: Worker | None = None
+        if models.multilingual:
+            rereading = Rereading(db, models, models.multilingual, self._quick[0].request)
+            self._rereader = Worker(db, rereading, self.foreground)
+        self._all = self._workers + ([self._rereader] if self._rereader else [])
         self._log = OnceLog()
         self._upkeep = Background("memwell-upkeep", self._keep_up)
         self._last_used = self._last_upkeep = -_IDLE_SECONDS
@@ -77,12 +86,14 @@ class Scheduler:
     def catch_up(self, owner: str, deadline: float | None) -> None:
         """Wait until the user's earlier writes are searchable and distilled, or deferred."""
         with deadlines.WaitsEndAt(deadline):
+            self._reread(owner, deadline)
             for worker in self._quick:
                 worker.wait(owner, deadline)
 
     def flush(self, owner: str, deadline: float | None) -> None:
         with deadlines.WaitsEndAt(deadline):
             self.catch_up(owner, deadline)
+            self._await_multilingual(owner, deadline)
             if self._llm:
                 self._llm.wait(owner, deadline)
                 self.catch_up(owner, deadline)  # for the facts that it added
@@ -94,11 +105,31 @@ class Scheduler:
     def stop(self) -> None:
         self._upkeep.stop(timeout=5)
         self._last_upkeep = -_IDLE_SECONDS
-        for worker in self._workers:
+        for worker in self._all:
             worker.stop()
 
+    def _reread(self, owner: str, deadline: float | None) -> None:
+        if self._rereader:
+            with contextlib.suppress(DeadlineExceeded):  # those entries are searchable already
+                self._rereader.wait(owner, deadline)
+
+    def _await_multilingual(self, owner: str, deadline: float | None) -> None:
+        """If indexing met text in another language, see that its model is asked for."""
+        if not self._multilingual:
+            return
+        with self._db.read() as tx:
+            if not entries.count_to_do(tx, owner, REREAD | self._quick[0].job.bits, 2**62):
+                return
+        self._reread(owner, deadline)
+        with self._db.read() as tx:
+            needed = needs_model(tx, owner)
+        if needed:
+            self._multilingual.await_download(deadline)
+        with contextlib.suppress(DeadlineExceeded):  # what the flush is for is done already
+            self.catch_up(owner, deadline)
+
     def _resume_work(self) -> None:
-        for worker in self._workers:
+        for worker in self._all:
             with self._db.read() as tx:
                 waiting = users.with_work(tx, worker.job.bits)
             for scope in waiting:

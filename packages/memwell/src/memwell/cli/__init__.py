@@ -36,6 +36,7 @@ _SECTIONS = {
         "flush": "Finish background work and deliver queued writes.",
         "doctor": "Check the store, the model and the outbox.",
         "reembed": "Make vectors anew, after a change of embedder.",
+        "models": "Download the built-in models beforehand.",
         "vacuum": "Shrink a SQLite file by the space of what was deleted.",
         "serve": "Serve memory over HTTP.",
         "token": "Manage the server's access tokens.",

@@ -6,12 +6,14 @@ from typing import Any
 
 from integrations_common.contract.errors import BackendError, DeadlineExceeded, Deferred
 from integrations_common.engine_support import describe, seconds_until
+from memwell.background.rereading import needs_model
 from memwell.background.scheduler import Scheduler
 from memwell.models.choice import Models
 from memwell.settings import Endpoint
 from memwell.store import entries, users
-from memwell.store.database import Database
+from memwell.store.database import Database, Transaction
 from memwell.store.migrations import migrations
+from memwell.store.schema import REREAD
 from memwell.store.totals import totals, users_by_model
 
 _SECONDS_A_USER, _SECONDS_IN_ALL = 5.0, 20.0
@@ -44,11 +46,27 @@ def report(
     if not damage:
         with db.read() as tx:
             problems += _other_models(users_by_model(tx), models.name)
+            status |= _multilingual(tx, models, problems)
         if not problems:  # each of those would explain a queue that does not move
             problems += _stuck_queues(db, scheduler)
         with db.read() as tx:
             status |= totals(tx)
     return status | {"problems": problems}
+
+
+def _multilingual(tx: Transaction, models: Models, problems: list[str]) -> dict[str, str]:
+    """Describe the multilingual model. Its absence is a problem only if some user needs it."""
+    if not (loader := models.multilingual):
+        return {"multilingual_model": "off"}
+    state = "ready" if loader.on_disk else "not needed"
+    owners = map(users.owner_of, users.with_work(tx, REREAD))
+    if any(needs_model(tx, owner) for owner in owners) and not loader.from_disk():
+        state = "missing"
+        problems.append(
+            "The multilingual model is not ready, so text that is not English is recalled by "
+            f"keyword. `memwell models` downloads it. The cause: {loader.problem}"
+        )
+    return {"multilingual_model": state, "multilingual_folder": str(loader.folder)}
 
 
 def _failure(what: str, attempt: Callable[[], object]) -> list[str]:

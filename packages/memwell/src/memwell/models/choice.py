@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from memwell.models.loader import loader_for
-from memwell.models.minilm import MiniLM
+from memwell.models.minilm import Encoder, MiniLM
 from memwell.models.on_demand import multilingual_loader
 from memwell.models.reading import Reader
 from memwell.settings import Settings
@@ -26,7 +26,14 @@ class Models:
         self.loader = loader_for(*places)
         is_off = settings.multilingual == "off"
         self.multilingual = None if is_off else multilingual_loader(*places)
+        self.has_llm = settings.llm is not None
         self.may_download = settings.multilingual == "auto" and not settings.model_dir
+
+    def for_query(self, deadline: float, *, foreign: bool) -> Encoder | None:
+        """Return the built-in model that suits a query, if one is ready by the deadline."""
+        other = self.multilingual
+        suited = other.for_recall(deadline) if other and foreign else None
+        return suited or self.loader.for_recall(deadline)
 
     def reader(self) -> Reader:
         """Wait for the English model, or raise `Deferred`."""

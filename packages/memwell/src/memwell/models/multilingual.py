@@ -14,7 +14,7 @@ import sentencepiece
 from memwell.models import files
 from memwell.models.minilm import LONGEST_WORD, Encoder, Floats, WordTokens
 from memwell.models.runtime import Session
-from memwell.models.tensors import Tensors
+from memwell.models.tensors import Tensors, fitted
 
 GRAPH = Path(__file__).with_name("data") / "multilingual.onnx"
 WORD_MAP = GRAPH.with_name("word_map.npz")
@@ -56,11 +56,6 @@ class Multilingual(Encoder):
         rows += self._positions[: len(rows)]
         vectors: Floats = self._session.run(None, {"embeddings": rows[None]})[0][0]
         return vectors
-
-
-def fitted(path: Path) -> dict[str, Floats]:
-    with np.load(path) as arrays:
-        return {name: arrays[name].astype(np.float32) for name in arrays}
 
 
 def _model_ids(ids: list[int]) -> list[int]:

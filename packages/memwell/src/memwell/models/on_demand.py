@@ -32,6 +32,10 @@ class OnDemand(Loader["Multilingual"]):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, _open, download=False)
 
+    def renew(self) -> None:
+        super().renew()
+        self.problem = f"it is not in {self.folder}"
+
     @property
     def loaded(self) -> "Multilingual | None":
         return self._model
@@ -70,8 +74,8 @@ class OnDemand(Loader["Multilingual"]):
 
     def await_download(self, deadline: float | None) -> None:
         """Give a download that has just begun a little time, which on a fast line is enough."""
-        latest = self._started + _FLUSH_SECONDS
-        self._idle.wait(seconds_until(latest if deadline is None else min(latest, deadline)))
+        patience = _FLUSH_SECONDS if deadline is None else seconds_until(deadline) / 2
+        self._idle.wait(min(seconds_until(self._started + _FLUSH_SECONDS), patience))
 
 
 def _open(folder: Path) -> "Multilingual":

@@ -15,6 +15,12 @@ import numpy as np
 from memwell.models.minilm import Floats
 
 
+def fitted(path: Path) -> dict[str, Floats]:
+    """Return the arrays of one of our own fitted files, which are stored as float16."""
+    with np.load(path) as arrays:
+        return {name: arrays[name].astype(np.float32) for name in arrays}
+
+
 class Tensors:
     """Safe to share between threads. Only float32 tensors can be read."""
 

@@ -6,15 +6,16 @@ from datetime import datetime, timedelta
 
 import regex
 
-from memwell.models.minilm import Floats, MiniLM, unit
-from memwell.recall.index import tokens
+from memwell.models.minilm import Encoder, Floats, MiniLM, unit
+from memwell.recall.index import tokens, translation
 from memwell.recall.index.arrays import Array
 from memwell.recall.index.entries import DAY
 from memwell.recall.index.speakers import NameMatch, Speakers
 from memwell.recall.index.vectors import TextEmbedder
 from memwell.recall.signals import dates
 from memwell.store.database import to_micros
-from memwell.text import lexicon
+from memwell.text import function_words, lexicon
+from memwell.text.foreign import is_foreign
 from memwell.text.words import analyse
 
 MOST_TOKENS = 15
@@ -44,6 +45,11 @@ _CUES = {
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
 
 
+def cues_of(lowered: str) -> dict[str, bool]:
+    """Say what kind of question an English query is."""
+    return {name: bool(cue.search(lowered)) for name, cue in _PATTERNS.items()}
+
+
 class ParsedQuery:
     """Made by `Index.parse`. It is ranked by keyword alone until `embed` is called."""
 
@@ -55,21 +61,25 @@ class ParsedQuery:
         """A later time is in the future, even for a clock that was set to the wrong zone."""
         text = unicodedata.normalize("NFC", text).strip()
         self.lowered = text.lower()
-        self.cues = {name: bool(cue.search(self.lowered)) for name, cue in _PATTERNS.items()}
+        self.cues = cues_of(self.lowered)
         names = speakers.named_in(text)
         self._typed, self._names = text, names
         self.speakers = sorted({name.speaker for name in names})
         # People speak of themselves as "I", so a speaker's name would match the wrong turns.
         self._text = _in_first_person(text, names)
         found = analyse(self._text).terms
-        subject = [term for term in found if term not in _ASKING]
+        self.is_foreign = is_foreign(text)
+        framing = function_words.terms() if self.is_foreign else _ASKING
+        subject = [term for term in found if term not in framing]
         if not subject:
             self._text, subject = text, analyse(text).terms
         self.terms = list(dict.fromkeys(subject))
         # The first of an identifier's terms stands for the whole of it.
         whole = {term for name in _IDENTIFIER.findall(text) for term in analyse(name).terms[:1]}
         self.identifiers = [place for place, term in enumerate(self.terms) if term in whole]
-        self.bare = "?" not in text and lexicon.STOP.isdisjoint(self.lowered.split())
+        self.bare = {"?", "？", "؟"}.isdisjoint(text) and lexicon.STOP.isdisjoint(
+            self.lowered.split()
+        )
         """Whether it is keywords, and not a sentence."""
         self.vector: Floats | None = None
         self.tokens: list[int] | None = None
@@ -88,23 +98,27 @@ class ParsedQuery:
         """Say whether the query names the same speakers as it did when it was parsed."""
         return speakers.named_in(self._typed) == self._names
 
-    def embed(self, model: MiniLM | TextEmbedder) -> None:
+    def embed(self, model: Encoder | TextEmbedder) -> None:
         """Add what the query means. It reads nothing of the index, and so needs no lock."""
-        if not isinstance(model, MiniLM):
+        if not isinstance(model, Encoder):
             self.vector = model.embed_all([self._text])[0] if self._text else None
-        elif self._readable():
+        elif self._readable(model):
             ids = model.tokenize(self._text)
             if len(ids) > _WINDOW:  # a long message asks its question at one end
                 ids = ids[: _WINDOW // 2] + ids[-_WINDOW // 2 :]
-            self.vector = unit(model.run(ids).sum(axis=0))
+            each = model.run(ids)
+            self.vector = unit(each.sum(axis=0))
+            if not isinstance(model, MiniLM):
+                self.vector, ids = translation.vector(each), translation.english_tokens(ids, each)
+                self.cues = dict(zip(self.cues, translation.cues(each), strict=True))
             # The vocabulary lists common words first.
             self.tokens = sorted(tokens.meaningful(ids))[-MOST_TOKENS:]
 
-    def _readable(self) -> bool:
-        """Say whether the built-in model can read it: texts in other scripts all look alike."""
+    def _readable(self, model: Encoder) -> bool:
+        """Say whether the model can read it: to MiniLM, texts in other scripts all look alike."""
         if not any(map(str.isalnum, self._text)):
             return False
-        if self._text.isascii():
+        if self._text.isascii() or not isinstance(model, MiniLM):
             return True
         foreign = set(analyse(" ".join(_NOT_LATIN.findall(self._text))).terms)
         return 3 * len(foreign) < max(len(self.terms), 1)

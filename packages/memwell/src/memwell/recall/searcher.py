@@ -150,7 +150,7 @@ class Searcher:
 
     def _embed(self, query: ParsedQuery, deadline: float) -> None:
         if self._models.remote is None:
-            if model := self._models.loader.for_recall(deadline):
+            if model := self._models.for_query(deadline, foreign=query.is_foreign):
                 with fork_guard:
                     query.embed(model)
             return

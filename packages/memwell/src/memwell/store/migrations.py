@@ -10,7 +10,7 @@ from memwell.store import erasure_times, outdatings, sessions, side_tables
 from memwell.store.database import Transaction
 from memwell.store.entries import ENTRIES, conversation_key
 from memwell.store.mentions import MAY_STAND, MENTIONS, WITHHELD
-from memwell.store.schema import DISTIL
+from memwell.store.schema import DISTIL, REREAD
 from memwell.store.summaries import SUMMARIES
 from memwell.store.table import is_sqlite
 from memwell.store.users import USERS, name_key, tenant_key
@@ -52,6 +52,7 @@ def _version_2(tx: Transaction) -> None:
     )
     _add_columns(tx)
     _fill_columns(tx)
+    _mark_for_rereading(tx)
     # `shared` is a JSON list of the other users whose memory this token may read.
     tx.execute("ALTER TABLE tokens ADD COLUMN shared TEXT")
     if is_sqlite(tx):
@@ -97,6 +98,11 @@ def _fill_columns(tx: Transaction) -> None:
         "FROM entries WHERE entries.owner = users.owner) WHERE owner = ?",
         ((name_key(who.user_id), tenant_key(who.tenant_id), owner) for owner, who in everyone),
     )
+
+
+def _mark_for_rereading(tx: Transaction) -> None:
+    """Version 1 read every language with the English model. A background job sorts them out."""
+    tx.execute(f"UPDATE entries SET todo = todo | {REREAD} WHERE text IS NOT NULL")
 
 
 def _move_private_columns(tx: Transaction) -> None:

@@ -22,8 +22,10 @@ STEPS = 16
 _OPENING = 1000
 """Characters that are judged: about as many as a model reads for search."""
 _FEWEST_WORDS = 3
-"""Fewer words in Latin letters say too little: "bon appétit" and "Los Angeles" are English."""
-_SURE = 1.2
+"""Fewer words in Latin letters say too little: "bon appétit" and "Los Angeles" are English.
+
+A question may have one word less."""
+_SURE = 1.0
 """The log odds from which a sentence in Latin letters is foreign."""
 _SHARE = 0.3
 """A text is foreign from this share of its words on. The multilingual model reads English too."""
@@ -53,12 +55,11 @@ class Sentence(NamedTuple):
     is_code: bool
 
 
-def is_foreign(text: str, *, expected: bool = False) -> bool:
-    """Where other languages are `expected`, a short or doubtful text counts as foreign too."""
-    return foreign_words(text, expected=expected) > 0
+def is_foreign(text: str) -> bool:
+    return foreign_words(text) > 0
 
 
-def foreign_words(text: str, *, expected: bool = False) -> int:
+def foreign_words(text: str) -> int:
     """Return 0 for an English text, and else how many words of its opening are foreign."""
     text = text[:_OPENING].lower()
     if text.isascii():
@@ -66,10 +67,11 @@ def foreign_words(text: str, *, expected: bool = False) -> int:
         if 4 * sum(map(_ENGLISH.__contains__, words)) >= len(words):
             return 0
     foreign = total = 0
+    fewest = _FEWEST_WORDS - text.endswith("?")
     for sentence in sentences(text):
         count = len(sentence.latin) + sentence.others
         total += count
-        foreign += count * _is_foreign(sentence, expected or text[0] in "¿¡")
+        foreign += count * _is_foreign(sentence, fewest, 0 if text[0] in "¿¡" else _SURE)
     return foreign if foreign >= _SHARE * total else 0
 
 
@@ -79,7 +81,7 @@ def sentences(lowered: str) -> Iterator[Sentence]:
         yield Sentence(_LATIN_WORD.findall(part), others, bool(_CODE.search(part)))
 
 
-def _is_foreign(sentence: Sentence, expected: bool) -> bool:
+def _is_foreign(sentence: Sentence, fewest: int, sure: float) -> bool:
     latin, others, is_code = sentence
     english = sum(map(_ENGLISH.__contains__, latin))
     # An English sentence may hold a name in any script, and a Chinese one several English terms.
@@ -87,7 +89,7 @@ def _is_foreign(sentence: Sentence, expected: bool) -> bool:
         return True
     if is_code or 4 * english >= len(latin):
         return False
-    return _odds(latin) > 0 if expected else len(latin) >= _FEWEST_WORDS and _odds(latin) > _SURE
+    return len(latin) >= fewest and _odds(latin) > sure
 
 
 def buckets(words: list[str]) -> npt.NDArray[np.uint32]:

@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 import numpy.typing as npt
 
-from memwell.models.minilm import WINDOW, Floats, unit
+from memwell.models.minilm import WINDOW, Floats, MiniLM, unit
 from memwell.models.reading import Reading
-from memwell.recall.index import sentences, tokens
+from memwell.recall.index import sentences, tokens, translation
 
 VERSION = 1
 HEADER = struct.Struct("<BBH")
@@ -37,16 +37,17 @@ def quantize(vector: Floats) -> tuple[npt.NDArray[np.int8], int]:
 
 
 def from_reading(reading: Reading, role: str) -> bytes:
-    """Return what is stored for a text that the built-in model reads, in one pass."""
+    """Return what is stored for a text that a built-in model reads, in one pass."""
     text = reading.text
     ids = reading.ids if len(text) <= _OPENING else reading.model.tokenize(text[:_OPENING])
     window = WINDOW if role == "user" else _REPLY_WINDOW
+    each = reading.run(ids[:window])
+    vector = whole = unit(each.mean(axis=0))
+    if not isinstance(reading.model, MiniLM):
+        vector, ids = translation.vector(each), translation.english_tokens(ids, each)
     kept = tokens.meaningful(ids)[: tokens.KEPT]
     padded = struct.pack(f"<{len(kept)}H{2 * (tokens.KEPT - len(kept))}x", *kept)
-    ids = ids[:window]
-    each = reading.run(ids)
-    whole = unit(each.mean(axis=0))
-    return _pack(whole, padded, sentences.pack(ids, each[1:-1], whole))
+    return _pack(vector, padded, sentences.pack(ids[:window], each[1:-1], whole))
 
 
 def from_embedder(embedder: TextEmbedder, texts: Sequence[str]) -> list[bytes]:
