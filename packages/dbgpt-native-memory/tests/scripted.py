@@ -20,6 +20,7 @@ class Scripted(LLMClient):
 
     def __init__(self, *replies):
         self.replies, self.seen, self.summarised = list(replies), [], []
+        self.to_summarise = []
 
     @property
     def prompts(self):
@@ -30,6 +31,7 @@ class Scripted(LLMClient):
         texts = [message.content for message in request.get_messages()]
         if texts[0].startswith("You are a context summarizer"):
             self.summarised.append(request.model)
+            self.to_summarise.append(texts[0])
             return ModelOutput(error_code=0, text="The gist of the early steps.")
         self.seen.append(texts)
         reply = self.replies.pop(0) if self.replies else answer("The script ran out.")

@@ -1,9 +1,12 @@
 import asyncio
+import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 from dbgpt.agent import AgentContext, AgentMemory, AgentMessage, UserProxyAgent
 from dbgpt.storage.metadata import db
-from scripted import answer, call, echoes, files_with, filler, table
+from scripted import KEY, answer, call, echoes, files_with, filler, table
 
 from dbgpt_native_memory import NativeReActAgent, NoAnswer, erase_conversation
 from integrations_common import ConfigurationError
@@ -25,7 +28,7 @@ def test_history_and_deletion_match_the_id_exactly(turn, mine, other):
     assert "walrus" not in llm.prompts[0]
     assert {m.conv_id for m in messages.get_by_agent(mine, agent.role)} == {mine}
     messages.delete_by_conv_id(mine)
-    assert (len(messages.get_by_conv_id(mine)), len(messages.get_by_conv_id(other))) == (0, 1)
+    assert (len(messages.get_by_conv_id(mine)), len(messages.get_by_conv_id(other))) == (0, 2)
 
 
 @pytest.mark.parametrize(("mine", "other"), [("sales_1", "sales_2"), ("user_42_hr", "user_7_it")])
@@ -91,6 +94,67 @@ def test_a_cancelled_run_keeps_its_steps(build, turn):
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(agent.ask("Count."))
     assert "Observation: one" in observations(turn("Go on.", answer())[1])
+
+
+def stopped(agent, question):
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(agent.ask(question))
+
+
+@pytest.mark.parametrize("same_agent", [True, False])
+@pytest.mark.parametrize(
+    ("question", "ticked"), [("Count.", True), ("Go on.", True), ("Who is on leave?", False)]
+)
+def test_a_cancelled_runs_steps_are_ticked_only_until_a_new_question(
+    build, same_agent, question, ticked
+):
+    agent, llm = build(*echoes("one"), asyncio.CancelledError())
+    stopped(agent, "Count.")
+    if not same_agent:
+        agent, llm = build()
+    asyncio.run(agent.ask(question))
+    system = llm.seen[-1][0]
+    assert "Step 1: Action=echo" in system
+    assert ("✅" in system, "MUST NOT repeat" in system) == (ticked, ticked)
+
+
+@pytest.mark.parametrize("same_agent", [True, False])
+def test_a_question_that_is_stopped_before_its_first_step_is_kept(build, turn, root, same_agent):
+    agent, llm = build(asyncio.CancelledError())
+    stopped(agent, f"Compare Lugo with Aveiro, with {KEY}.")
+    shown = "Question: Compare Lugo with Aveiro, with [REDACTED]."
+    assert table(root, "SELECT content FROM gpts_messages") == [(shown.partition(" ")[2],)]
+    if not same_agent:
+        agent, llm = build()
+    asyncio.run(agent.ask("Only for lamps."))
+    assert llm.seen[-1].count(shown) == 1
+    assert turn("And kettles?", answer())[1].seen[0].count(shown) == 1
+
+
+def test_a_run_that_is_stopped_at_once_keeps_its_question(build, root):
+    agent, llm = build()
+
+    async def stop_at_once():
+        run = asyncio.create_task(agent.ask("Compare Lugo with Aveiro."))
+        await asyncio.sleep(0)
+        run.cancel()
+        await run
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(stop_at_once())
+    assert llm.seen == []
+    assert table(root, "SELECT content FROM gpts_messages") == [("Compare Lugo with Aveiro.",)]
+
+
+def test_a_store_with_no_rows_for_questions_tells_them_apart(build, turn, root):
+    """Version 0.1.0 kept a question only in its first step."""
+    stopped(build(*echoes("one"), asyncio.CancelledError())[0], "Count the lamps.")
+    stopped(build(*echoes("two"), asyncio.CancelledError())[0], "Weigh the pallets.")
+    with closing(sqlite3.connect(root / "meta/memwell-engine.db")) as database, database:
+        delete = "DELETE FROM gpts_messages WHERE rounds = 0 AND action_report IS NULL"
+        assert database.execute(delete).rowcount == 2
+    system = turn("Weigh the pallets.", answer())[1].seen[0][0]
+    assert re.findall(r"✅ Step (\d)", system) == ["2"]
 
 
 def test_a_new_agent_has_the_task_progress_without_failed_steps(turn, build):

@@ -1,5 +1,6 @@
 import asyncio
 import logging
+import math
 import sys
 from pathlib import Path
 
@@ -114,6 +115,19 @@ def test_a_servers_own_budget_is_mended_too_and_spares_the_newest_observation(bu
     assert "end of page 17" in llm.seen[-1][-1]
 
 
+def test_past_the_budget_a_summary_serves_five_rounds(build):
+    agent, llm = build(*pages(18), tools=[page], embeddings=Words())
+    agent.init_context_management(config=ContextBudgetConfig(8000))
+    asyncio.run(agent.ask("Read."))
+    summarised = [prompt for prompt in llm.prompts if "The gist of the early steps." in prompt]
+    assert len(summarised) >= 14
+    assert len(llm.summarised) == math.ceil(len(summarised) / 5)
+    # Each new summary is made from the one before it, and no step is left out of them all.
+    assert all("The gist of the early steps." in asked for asked in llm.to_summarise[1:])
+    read = "".join([*llm.to_summarise, *llm.seen[-1][1:]])
+    assert [n for n in range(18) if f'{{"number": {n}}}' not in read] == []
+
+
 def test_the_example_env_file_states_the_defaults():
     defaults = Settings.load("MEMWELL_", None)
     assert (defaults.native_memory, defaults.native_prompt) == (True, True)
@@ -162,6 +176,8 @@ def test_a_misspelt_flag_is_named(build, monkeypatch):
         ({"conversation": "c1#todos"}, "#todos"),
         ({"user_id": ""}, "user_id is blank"),
         ({"backend": "sqlite:///m.db"}, "pass user_id"),
+        ({"shared": ["handbook"]}, "pass user_id"),
+        ({"tools": [len]}, "marked with @tool"),
         ({"on_error": "ignore"}, "on_error"),
         ({"userid": "ana"}, "no option 'userid'"),
         ({"env_prefix": "../"}, "env_prefix"),

@@ -1,6 +1,6 @@
 """The agent: what its model is shown each round, and how to ask it something."""
 
-import secrets
+import asyncio
 from typing import Any
 
 from dbgpt.agent import Agent, AgentMessage
@@ -12,7 +12,7 @@ from dbgpt_native_memory.recording import RecordingAgent
 from dbgpt_native_memory.results import QueryResult
 from dbgpt_native_memory.tiers import Hybrid
 from dbgpt_native_memory.todos import Todo
-from integrations_common import MemwellError, Turn
+from integrations_common import MemwellError
 from integrations_common.adapter import escape, redact, threaded
 
 
@@ -63,6 +63,11 @@ class NativeReActAgent(RecordingAgent):
             return self._workspace.journal.summary()
         return super().task_progress_summary
 
+    async def generate_reply(self, *args: Any, **kwargs: Any) -> AgentMessage:  # type: ignore[misc]
+        """DB-GPT marks this method as final, but no other spans all that a run logs and traces."""
+        with logs.without_prompts():
+            return await super().generate_reply(*args, **kwargs)
+
     def init_context_management(self, *args: Any, **kwargs: Any) -> None:
         super().init_context_management(*args, **kwargs)
         native = vars(self)["_context_manager"]
@@ -77,8 +82,13 @@ class NativeReActAgent(RecordingAgent):
         """Add what is remembered after whichever template is in use."""
         parts = [await super().build_system_prompt(*args, **kwargs)]
         if self._workspace.settings.native_memory:
-            workspace = self._workspace
-            parts += [self._about_user, workspace.journal.results_block(), workspace.todos.block()]
+            journal, todos = self._workspace.journal, self._workspace.todos
+            parts += [
+                self._about_user,
+                journal.earlier_block(),
+                journal.results_block(),
+                todos.block(),
+            ]
         return "\n\n".join(filter(None, parts))
 
     async def read_memories(self, observation: str) -> Any:
@@ -87,33 +97,35 @@ class NativeReActAgent(RecordingAgent):
         self._memories_shown = sum(getattr(m, "role", None) == "ai" for m in messages)
         return messages
 
-    async def thinking(self, *args: Any, **kwargs: Any) -> Any:
-        with logs.without_prompts():
-            return await super().thinking(*args, **kwargs)
-
     async def _load_thinking_messages(
         self, received_message: AgentMessage, sender: Agent, *args: Any, **kwargs: Any
     ) -> Any:
         done = kwargs.get("current_retry_counter") or 0
-        if not done:
-            await threaded(self._begin)(received_message.content or "", sender)
-        with logs.without_prompts():
-            loaded = await super()._load_thinking_messages(
-                received_message, sender, *args, **kwargs
-            )
+        if not done and received_message.content:
+            await self._begin(received_message.content, sender)
+        loaded = await super()._load_thinking_messages(received_message, sender, *args, **kwargs)
         if self._workspace.settings.development:
             self._log_prompt([message.content or "" for message in loaded[0]], done)
         return loaded
 
-    def _begin(self, question: str, sender: Agent) -> None:
+    async def _begin(self, question: str, sender: Agent) -> None:
         self._question = question
-        clean = self._workspace.scrub(question)
+        storing = asyncio.ensure_future(self._take_in(question, sender))
+        try:
+            await asyncio.shield(storing)
+        except asyncio.CancelledError:
+            await storing  # a run that is stopped this early still keeps its question
+            raise
+
+    async def _take_in(self, question: str, sender: Agent) -> None:
+        clean = await threaded(self._workspace.scrub)(question)
+        await self._store_question(clean)
         if isinstance(self.memory.memory, Hybrid):
             self.memory.memory.question = clean
-        if (facts := self._workspace.facts) and clean:
-            self._about_user = facts.recall([Turn("user", clean, secrets.token_hex(16))])
+        if facts := self._workspace.facts:
+            self._about_user = await threaded(facts.block_for)(clean)
             if sender is self or getattr(sender, "is_human", False):  # and not another agent
-                facts.record([Turn("user", clean)])
+                await threaded(facts.learn)(clean)
 
     def _log_prompt(self, texts: list[str], done: int) -> None:
         progress = self.task_progress_summary

@@ -6,6 +6,7 @@ from typing import Any
 from dbgpt.agent import AgentMessage
 from dbgpt.agent.core.context import ContextManager
 
+from dbgpt_native_memory.summary import RunningSummary
 from integrations_common.adapter import count_tokens
 
 
@@ -21,11 +22,13 @@ class Budget(ContextManager):
         # Its own tokenizer fails without tiktoken, and downloads a vocabulary with it.
         tokenizer: Any = _Estimate()
         self.tracker._tokenizer = tokenizer
+        self._summary = self._layer3 = RunningSummary()
 
     async def manage_context(
         self, messages: list[AgentMessage], current_round: int, task_progress: str | None = None
     ) -> list[AgentMessage]:
         """Count the rounds that are shown, or a long run's newest observation passes for old."""
+        self._summary.count_round()
         shown = sum((message.content or "").startswith("Observation:") for message in messages)
         return await super().manage_context(messages, shown, task_progress)
 

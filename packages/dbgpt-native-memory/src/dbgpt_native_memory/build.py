@@ -1,4 +1,4 @@
-"""The one call."""
+"""`native_agent`: the call that builds an agent with its memory, tools and prompt."""
 
 from dataclasses import replace
 from typing import Any, Unpack, get_args
@@ -9,8 +9,9 @@ from dbgpt.core import Embeddings, LLMClient, PromptTemplate
 
 from dbgpt_native_memory.agent import NativeReActAgent
 from dbgpt_native_memory.conversation import check_conversation_id
-from dbgpt_native_memory.facts import MemoryOptions, open_memory
+from dbgpt_native_memory.facts import MemoryOptions, UserFacts
 from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
+from dbgpt_native_memory.tools import tools_in
 from dbgpt_native_memory.workspace import Workspace
 from integrations_common import Backend, ConfigurationError
 from integrations_common.adapter import OnError, threaded
@@ -44,17 +45,17 @@ async def native_agent(
     Args:
         conversation: Its id, or an `AgentContext` with it.
         llm: The model.
-        tools: What `ToolPack` takes: tools, packs, or a list of them. `todowrite` is added.
+        tools: Tools, packs, or a list of either. `todowrite` is added.
         name: What the agent calls itself. By default the product that `env_prefix` names.
         instructions: Your guidance, as plain text, for the native prompt.
         legacy_prompt: The system prompt when the native one is off. Text is a Jinja template.
-        user_id: Keep what this user states about themselves across conversations.
+        user_id: Keep this user's persona, and show it in all their conversations.
         backend: Where those facts go. By default `MEMWELL_URL`, else a file under the data root.
         embeddings: The model for long-term memory, in place of memwell's.
         env_prefix: What the variables' names start with.
         data_root: The folder for every file, in place of the variable.
         agent: An unbuilt agent to use, with fields such as `max_retry_count`, or of a subclass.
-        options: `tenant_id`, `on_error` and `recall_timeout`, as for `Memory`.
+        options: See `MemoryOptions`.
 
     Raises:
         ConfigurationError: An argument or a variable is wrong, or the conversation is another's.
@@ -65,9 +66,10 @@ async def native_agent(
     agent = NativeReActAgent() if agent is None else agent  # type: ignore[call-arg]
     if not isinstance(agent, NativeReActAgent) or agent.llm_client:
         raise ConfigurationError("agent is a NativeReActAgent that has not been built yet.")
+    given = await tools_in(tools)
 
     def open_workspace() -> Workspace:
-        user = None if user_id is None else open_memory(settings, user_id, backend, **options)
+        user = None if user_id is None else UserFacts(settings, context, user_id, backend, options)
         on_error = options.get("on_error", "fallback")
         return Workspace.open(settings, context, user, embeddings, on_error)
 
@@ -84,8 +86,7 @@ async def native_agent(
         agent.bind(legacy_prompt.model_copy(update={"template_is_strict": False}))
     agent.bind(context).bind(workspace.memory)
     agent.bind(llm if isinstance(llm, LLMConfig) else LLMConfig(llm_client=llm))
-    packed: Any = [ToolPack(tools), workspace.todos.tool()]
-    agent.bind(ToolPack(packed))
+    agent.bind(ToolPack([*given, workspace.todos.tool()]))  # ours replaces the server's todowrite
     await agent.build()
     agent.init_context_management()  # only now is there a model for it to summarise with
     return agent
@@ -109,8 +110,10 @@ def _check(options: MemoryOptions, *, anonymous: bool, backend: object) -> None:
         raise ConfigurationError(f"native_agent has no option {min(unknown)!r}.")
     if (on_error := options.get("on_error", "fallback")) not in get_args(OnError):
         raise ConfigurationError(f"on_error is 'fallback' or 'raise'; got {on_error!r}.")
-    if anonymous and (backend or options.get("tenant_id")):
-        raise ConfigurationError("backend and tenant_id are for a user's facts: pass user_id too.")
+    given: dict[str, object] = {"backend": backend, **options}
+    for name in ("backend", "tenant_id", "namespace", "shared", "metadata"):
+        if anonymous and given.get(name):
+            raise ConfigurationError(f"{name} is for a user's facts: pass user_id too.")
 
 
 def _bind_identity(agent: NativeReActAgent, name: str, instructions: str) -> None:

@@ -1,23 +1,42 @@
-"""What users state about themselves: the only thing that crosses conversations."""
+"""What users state about themselves. Of that, only the persona crosses conversations."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
-from integrations_common import Backend, DeadlineExceeded, Memory, Turn, connect
-from integrations_common.adapter import OnError, backlogs, queued, seed, threaded
+from dbgpt.agent import AgentContext
+from dbgpt.storage.metadata import db
 
-_DISTIL_SECONDS = 3.0
-_FACTS, _SIEVE = "memwell.db", "memwell-sieve.db"
+from dbgpt_native_memory.settings import DEFAULT_PREFIX, Folder, Settings
+from dbgpt_native_memory.sieve import SiftedMemory
+from integrations_common import Backend, Hit, Memory, Turn, connect
+from integrations_common.adapter import (
+    Adapter,
+    Chat,
+    OnError,
+    Recollection,
+    Who,
+    compose,
+    recollect,
+)
+
+_VISITOR = "001"
+"""The DB-GPT server's id for everyone who is not signed in."""
+
+_HITS = 50
+"""More than a block holds, because those from other conversations are dropped."""
 
 
 class MemoryOptions(TypedDict, total=False):
-    """As for `Memory`."""
+    """As for `Memory`, and `metadata` labels the facts. A function gets the `AgentContext`."""
 
     tenant_id: str | None
+    namespace: Who
+    shared: Iterable[str] | Callable[[Any], Iterable[str] | None]
+    metadata: Mapping[str, Any] | Callable[[Any], Mapping[str, Any] | None] | None
     on_error: OnError
     recall_timeout: float
 
@@ -31,81 +50,95 @@ def user_memory(
     **options: Unpack[MemoryOptions],
 ) -> Memory:
     """Return the `Memory` that agents keep for this user, to list, correct or erase it."""
-    return open_memory(Settings.load(env_prefix, data_root), user_id, backend, **options)
+    return _chat(Settings.load(env_prefix, data_root), None, user_id, backend, options).memory
 
 
-def open_memory(
-    settings: Settings,
-    user_id: str,
-    backend: str | Backend | None,
-    **options: Unpack[MemoryOptions],
-) -> Memory:
-    chosen = backend or os.environ.get("MEMWELL_URL") or _url(settings.meta / _FACTS)
-    if isinstance(chosen, str) and chosen.startswith("sqlite:") and "?model_cache=" not in chosen:
-        chosen += f"?model_cache={settings.models}"
-    store = connect(chosen)
-    outbox = settings.meta / "memwell-outbox.db" if store.remote else None
-    if store.keeps_facts_only:
-        return Memory(user_id, store, facts_only=True, outbox=outbox, **options)
-    return SiftedMemory(settings, user_id, store, outbox=outbox, **options)
+class UserFacts:
+    """One user's facts, as one conversation may read and add to them."""
 
+    def __init__(
+        self,
+        settings: Settings,
+        context: AgentContext,
+        user_id: str,
+        backend: str | Backend | None,
+        options: MemoryOptions,
+    ) -> None:
+        self._chat = _chat(settings, context, user_id, backend, options)
+        self.scope = self._chat.memory.scope
+        self._is_visitor = user_id == _VISITOR and db.is_initialized
 
-class SiftedMemory(Memory):
-    """A service that would keep whole messages gets facts alone, sifted by the local engine.
+    def learn(self, message: str) -> None:
+        if not self._is_visitor:
+            self._chat.record([Turn("user", message)])
 
-    Otherwise it would carry one conversation's questions into the next.
-    """
+    def block_for(self, question: str) -> str:
+        """Return the persona, and what the question recalls that this conversation may see."""
+        chat, asked = self._chat, [Turn("user", question, secrets.token_hex(16))]
+        with chat.guard("Recall"):
+            found = recollect(
+                chat.memory, question, _HITS, conversation_id=chat.conversation_id, exclude=asked
+            )
+            return compose(self._visible(found), question, chat.budget)
+        return ""
 
-    def __init__(self, settings: Settings, user_id: str, store: Backend, **options: Any) -> None:
-        super().__init__(user_id, store, **options)
-        self._sieve = open_memory(
-            settings,
-            seed(self.scope.key, store.destination),
-            _url(settings.meta / _SIEVE),
-            on_error=self.on_error,
+    def _visible(self, found: Recollection) -> Recollection:
+        return replace(
+            found,
+            standing=() if self._is_visitor else found.standing,
+            hits=tuple(filter(None, map(self._shown, found.hits))),
+            links=tuple(
+                replace(link, hit=hit) for link in found.links if (hit := self._shown(link.hit))
+            ),
         )
 
-    def record(self, turns: Iterable[Turn], conversation_id: str = "default") -> int:
-        """What is not sifted in time goes with the next turn, or at `flush`."""
-        count = self._sieve.record(turns, conversation_id)
-        with suppress(DeadlineExceeded):
-            self._sieve.flush(_DISTIL_SECONDS)
-        self._pass_on()
-        return count
+    def _shown(self, hit: Hit) -> Hit | None:
+        """Return the hit without anything from the user's other conversations, or None."""
+        if hit.shared:
+            return hit
+        if self._is_visitor:
+            return None
+        if isinstance(self._chat.memory, SiftedMemory):  # the service was sent only the persona
+            return hit
+        if not self._is_own(hit.conversation_id, hit.source):
+            return None
+        outdated = (
+            old
+            if old.now and self._is_own(old.now.conversation_id, old.now.source)
+            else replace(old, now=None)
+            for old in hit.outdated
+        )
+        return replace(hit, outdated=tuple(outdated))
 
-    def flush(self, timeout: float | None = None, *, retry_refused: bool = False) -> None:
-        self._sieve.flush(timeout)
-        self._pass_on()
-        super().flush(timeout, retry_refused=retry_refused)
-
-    def erase(self) -> None:
-        """The sieve goes first, or what waits there would be sent after the erasure."""
-        self._sieve.erase()
-        super().erase()
-
-    # The inherited twins would call `Memory`'s own methods.
-    arecord: Any = threaded(record)
-    aflush: Any = threaded(flush)
-    aerase: Any = threaded(erase)
-
-    def _pass_on(self) -> None:
-        for fact in self._sieve.facts(include_superseded=True):
-            turn = Turn("user", fact.text, seed(fact.turn_id, fact.text), at=fact.at)
-            super().record([turn], fact.conversation_id or "default")
-            self._sieve.forget(fact.id)
+    def _is_own(self, conversation_id: str | None, source: str) -> bool:
+        if conversation_id is None:
+            # The application's note is meant for every conversation. A model's came out of one.
+            return source == "user"
+        return conversation_id == self._chat.conversation_id
 
 
-def erase_waiting(settings: Settings, conversation_id: str) -> None:
-    """Delete a conversation's messages that wait, whole, for the model that finds their facts."""
-    for name in (_FACTS, _SIEVE):
-        for scope in {each.scope for each in backlogs(settings.meta / f"{name}-outbox")}:
-            url = _url(settings.meta / name)
-            memory = open_memory(settings, scope.user_id, url, tenant_id=scope.tenant_id)
-            if waiting := queued(memory, conversation_id):
-                for turn in waiting:
-                    memory.forget(str(turn.id), conversation_id)
-                memory.flush()
+def _chat(
+    settings: Settings,
+    context: AgentContext | None,
+    user_id: str,
+    backend: str | Backend | None,
+    options: MemoryOptions,
+) -> Chat:
+    store = _connect(settings, backend or os.environ.get("MEMWELL_URL") or settings.facts_db)
+    outbox = settings.service_outbox if store.remote else None
+    adapter = Adapter(
+        store, user_id=user_id, facts_only=store.keeps_facts_only, outbox=outbox, **options
+    )
+    chat = adapter.chat(context, context.conv_id if context else None)
+    if not (store.keeps_facts_only and store.supports("persona")):
+        chat.memory = SiftedMemory(chat.memory, _connect(settings, settings.sieve_db), settings)
+    return chat
 
 
-def _url(file: Path) -> str:
-    return f"sqlite:///{file}"
+def _connect(settings: Settings, backend: str | Path | Backend) -> Backend:
+    """Open the backend. A SQLite one uses the model under the data root."""
+    if isinstance(backend, Path):
+        backend = f"sqlite:///{backend}"
+    if isinstance(backend, str) and backend.startswith("sqlite:") and "model_cache=" not in backend:
+        backend += f"?model_cache={settings.models}"
+    return connect(backend)

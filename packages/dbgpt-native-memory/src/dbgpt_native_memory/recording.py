@@ -1,5 +1,6 @@
 """The half of the agent that writes steps down and reads them back."""
 
+import json
 import secrets
 from dataclasses import asdict
 from pathlib import Path
@@ -11,13 +12,16 @@ from dbgpt.agent.expand.react_agent import ReActAgent
 from pydantic import PrivateAttr
 
 from dbgpt_native_memory.results import QueryResult, sql_in
+from dbgpt_native_memory.rows import Question
 from dbgpt_native_memory.tables import Table, table_in, without_aliases
 from dbgpt_native_memory.workspace import Workspace
-from integrations_common.adapter import threaded
+from integrations_common.adapter import seed, threaded
+
+_NO_STEP = "The run was stopped before I took a step, so this question has no answer."
 
 
 class RecordingAgent(ReActAgent):
-    """Stores each step once, without secrets, however the agent is called."""
+    """Stores each question and step once, without secrets, however the agent is called."""
 
     _workspace: Workspace = PrivateAttr()
     _will_send_reply: bool = PrivateAttr(False)
@@ -60,6 +64,9 @@ class RecordingAgent(ReActAgent):
     async def recovering_memory(self, action_outputs: list[ActionOutput]) -> None:
         fragments = []
         for output in action_outputs:
+            if isinstance(output, Question):
+                fragments += self._begin_question(output.content)
+                continue
             self._note(output)
             if kept := output.memory_fragments:
                 fragment = self.memory_fragment_class.build_from(
@@ -68,6 +75,24 @@ class RecordingAgent(ReActAgent):
                 fragment.snapshot_path = self._workspace.journal.snapshot_of(output)
                 fragments.append(fragment)
         await self.memory.write_batch(fragments)
+
+    async def _store_question(self, question: str) -> None:
+        """DB-GPT stores a question only as part of the first step, which may never be taken."""
+        await self.memory.write_batch(self._begin_question(question))
+        # A question that came through `receive` has a row already.
+        if not self._will_send_reply:
+            await self._a_append_message(AgentMessage(content=question), None, self)
+
+    def _begin_question(self, question: str) -> list[AgentMemoryFragment]:
+        """Return a memory of the question before this one, if that was stopped before any step."""
+        journal = self._workspace.journal
+        stopped = journal.stepless_question
+        journal.begin(question)
+        if stopped in (None, question):
+            return []
+        text = json.dumps({"question": stopped, "thought": _NO_STEP}, ensure_ascii=False)
+        id = int(seed(stopped, journal.steps)[:15], 16)  # the same in any process
+        return [self.memory_fragment_class.build_from(text, memory_id=id)]
 
     async def receive(
         self,

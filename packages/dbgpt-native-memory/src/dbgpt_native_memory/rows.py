@@ -39,6 +39,10 @@ _PLAN_TEXT = ("sub_task_title", "sub_task_content", "result")
 _creating = threading.Lock()
 
 
+class Question(ActionOutput):
+    """A question among the stored steps. DB-GPT hands an agent its past as `ActionOutput`s only."""
+
+
 def open_database(settings: Settings) -> DatabaseManager:
     """Return the host's database if it has one, else our file. DB-GPT's global is never set."""
 
@@ -99,10 +103,17 @@ class MessageMemory(MetaDbGptsMessageMemory):
             delete_rows(session, GptsMessagesEntity, check_conversation_id(conv_id))
 
     def steps(self, conv_id: str, agent: str) -> list[ActionOutput]:
-        """Return what came of each of the agent's steps, oldest first."""
+        """Return the agent's questions and what came of each of its steps, oldest first."""
         row = GptsMessagesEntity
-        found = self._select(conv_id, row.sender == agent, row.action_report.is_not(None))
-        return [ActionOutput(**json.loads(m.action_report)) for m in found if m.action_report]
+        step = (row.sender == agent) & row.action_report.is_not(None)
+        # The other messages to the agent are observations, which have later rounds.
+        question = (row.receiver == agent) & row.action_report.is_(None) & (row.rounds == 0)
+        return [
+            ActionOutput(**json.loads(message.action_report))
+            if message.action_report
+            else Question(content=message.content)
+            for message in self._select(conv_id, step | question)
+        ]
 
     def _select(self, conv_id: str, *conditions: Any) -> list[GptsMessage]:
         with self.gpts_message.session(commit=False) as session:

@@ -83,6 +83,18 @@ class Settings:
         return self.meta / f"{self.product}-engine.db"
 
     @property
+    def facts_db(self) -> Path:
+        return self.meta / "memwell.db"
+
+    @property
+    def sieve_db(self) -> Path:
+        return self.meta / "memwell-sieve.db"
+
+    @property
+    def service_outbox(self) -> Path:
+        return self.meta / "memwell-outbox.db"
+
+    @property
     def models(self) -> Path:
         return self.root / "models"
 

@@ -9,6 +9,7 @@ from dbgpt.core import Embeddings
 
 from dbgpt_native_memory import logs
 from dbgpt_native_memory.conversation import claim, folder_of
+from dbgpt_native_memory.facts import UserFacts
 from dbgpt_native_memory.journal import Journal
 from dbgpt_native_memory.rows import ConversationMemory, MessageMemory, PlansMemory, open_database
 from dbgpt_native_memory.scrub import Scrubber
@@ -16,8 +17,7 @@ from dbgpt_native_memory.settings import Settings, private_folder
 from dbgpt_native_memory.tiers import Hybrid
 from dbgpt_native_memory.todos import TodoList
 from dbgpt_native_memory.vectors import BuiltInEmbeddings, StepVectors
-from integrations_common import Memory
-from integrations_common.adapter import Chat, OnError, guard, report
+from integrations_common.adapter import OnError, guard, report
 
 
 @dataclass(repr=False)
@@ -28,14 +28,14 @@ class Workspace:
     memory: AgentMemory
     journal: Journal
     todos: TodoList
-    facts: Chat | None
+    facts: UserFacts | None
 
     @classmethod
     def open(
         cls,
         settings: Settings,
         context: AgentContext,
-        user: Memory | None,
+        user: UserFacts | None,
         embeddings: Embeddings | None,
         on_error: OnError,
     ) -> "Workspace":
@@ -56,7 +56,7 @@ class Workspace:
             AgentMemory(_tiers(settings, name, embeddings) if native else None, gpts_memory=rows),
             Journal(folder),
             TodoList(name, plans, scrub),
-            Chat(user, name) if user and native else None,
+            user if native else None,
         )
 
 
