@@ -2,6 +2,7 @@ import pytest
 from stand_ins.memorysync import KEY, MemorySyncStandIn
 
 from integrations_common import Memory
+from integrations_common._policy.shared_state import close_all
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +15,8 @@ def working_folder(tmp_path, monkeypatch):
 def service():
     with MemorySyncStandIn() as stand_in:
         yield stand_in
+        stand_in.faults.clear()
+        close_all()  # or a write that is under way would fail as the service goes
 
 
 # The long timeouts keep a busy machine from failing a test. The default has tests of its own.

@@ -1,5 +1,7 @@
 """Clean environments, and ChatDev laid out as in a checkout."""
 
+import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -14,6 +16,14 @@ _ROOT = _PACKAGE.parents[1]
 PROJECTS = [_PACKAGE, _ROOT / "packages/memwell", _ROOT / "shared/integrations-common"]
 VENDOR = "chatdev-memorysync==1.1.0"
 """MemorySync's own adapter, which holds our name on PyPI."""
+
+
+def install_as_the_readme_says(checkout, **variables):
+    command = re.search(r"(?m)^uv add .*", (_PACKAGE / "README.md").read_text())[0]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    variables |= {"CLONE": str(_ROOT), "PATH": path, "UV_PYTHON": sys._base_executable}
+    inherited = {k: v for k, v in os.environ.items() if k != "UV_PROJECT_ENVIRONMENT"}
+    call("sh", "-c", command, cwd=checkout, env=inherited | variables)
 
 
 def _top_level(name):

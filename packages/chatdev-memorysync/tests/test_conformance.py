@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from workflows import CLOSE, OPEN, agent, run
 
-from integrations_common.testing.adapters import IMAGE, AdapterConformance, Driver, Outcome
+from integrations_common.testing.adapters import IMAGE, AdapterConformance, Driver, Outcome, Step
 
 
 class Workflow(Driver):
@@ -36,3 +36,10 @@ class Workflow(Driver):
 
 class TestConformance(AdapterConformance):
     driver = Workflow
+
+    def test_what_the_model_sees_is_not_recalled(self, new):
+        # A run has no history and keeps only facts, so the input in hand is all that could repeat.
+        for _ in range(2):
+            assert (
+                self.say(new(), Step("I am allergic to walnuts.")).prompts[0].count("walnuts") == 1
+            )

@@ -1,6 +1,8 @@
 import re
+import tomllib
 from pathlib import Path
 
+from environments import install_as_the_readme_says
 from stand_ins.openai import OpenAIStandIn
 from workflows import prompts_of
 
@@ -30,3 +32,14 @@ def test_the_example_prompts_the_model_as_shown(monkeypatch):
 
 def test_every_key_is_documented():
     assert set(re.findall(r"(?m)^\| `(\w+)` \|", README)) == set(MemorySyncMemoryConfig.FIELD_SPECS)
+
+
+def test_the_install_command_keeps_chatdevs_pin_on_click(tmp_path):
+    project = 'name = "devall"\nversion = "1"\nrequires-python = ">=3.12"'
+    Path("pyproject.toml").write_text(f'[project]\n{project}\ndependencies = ["click<8.3"]')
+    install_as_the_readme_says(tmp_path, UV_NO_SYNC="1")
+    locked = {
+        p["name"]: p["version"] for p in tomllib.loads(Path("uv.lock").read_text())["package"]
+    }
+    assert locked["click"].startswith(("8.1.", "8.2."))
+    assert {"chatdev-memorysync", "memwell"} <= locked.keys()

@@ -2,10 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 from stand_ins.memorysync import Answer
-from workflows import CLOSE, FACT, OPEN, QUESTION, agent, run
+from workflows import CLOSE, FACT, OPEN, QUESTION, agent, node, run
 
 from chatdev_memorysync.items import ITEM_CHARACTERS
-from integrations_common import Turn
+from integrations_common import Turn, tools
 
 THINKING = {"thinking": {"type": "reflection", "config": {"reflection_prompt": "Think again."}}}
 
@@ -105,8 +105,70 @@ def test_a_superseded_fact_gives_way(local, memory):
     assert run(local, "Where do I live?").recalled == ["[2024-02-01] user: I moved to Ghent."]
 
 
-def test_a_standing_preference_takes_a_free_place_unless_a_threshold_is_set(local, memory):
+def test_a_standing_preference_is_shown_unless_a_threshold_is_set(local, memory):
     run(local, "Always answer in metric units.")
     memory.flush(60)
     assert "metric" in run(local, "Who wrote Middlemarch?").prompts[0]
     assert run(local, "Who wrote Middlemarch?", [agent(similarity_threshold=0.5)]).recalled == []
+
+
+@pytest.mark.parametrize("threshold", [-1, 0.001])
+@pytest.mark.parametrize("keep_input", [False, True])
+def test_each_fact_of_one_input_is_shown_once(local, memory, keep_input, threshold):
+    both = (FACT, "I live in Porto.")
+    run(local | {"keep_input": keep_input}, " ".join(both))
+    memory.flush(60)
+    nodes = [agent(top_k=5, similarity_threshold=threshold)]
+    (prompt,) = run(local, "Where do I live, and what am I allergic to?", nodes).prompts
+    assert [prompt.count(fact) for fact in both] == [1, 1]
+
+
+def test_a_projects_constraints_are_recalled(local, memory):
+    run(local, "The project must use Python 3.12 and must not depend on numpy.")
+    memory.flush(60)
+    (item,) = run(local, "Which Python version does the project use?").recalled
+    assert "Python 3.12" in item and "numpy" in item
+
+
+@pytest.mark.parametrize("top_k", [1, 3])
+def test_agents_facts_never_push_out_the_persona(local, memory, top_k):
+    run(local, FACT)
+    for part in ("board", "score", "menu", "snake", "food"):
+        memory.remember(f"The snake game draws its {part} with pygame.", "Programmer")
+    memory.flush(60)
+    items = run(local, "How does the snake game draw?", [agent(top_k=top_k)]).recalled
+    assert len(items) == top_k
+    assert FACT in "".join(items) and "pygame" in "".join(items)
+
+
+def test_a_statement_and_a_later_one_on_its_subject_share_an_item(local, memory):
+    said = "I take 10 mg of lisinopril every morning.", "doc raised the lisinopril to 20"
+    for month, text in enumerate(said, 1):
+        memory.record([Turn("user", text, at=datetime(2024, month, 1, tzinfo=UTC))], f"c{month}")
+    memory.flush(60)
+    (item,) = run(local, "What do I take every morning?", [agent(top_k=1)]).recalled
+    assert item == f"[2024-01-01] user: {said[0]}\n   [2024-02-01] user: {said[1]}"
+
+
+def test_what_a_model_stored_is_the_assistants_note(local, memory):
+    tools.store(memory, "The user wants every answer in rhyme.")
+    memory.flush(60)
+    (item,) = run(local, "Should the answer be in rhyme?").recalled
+    assert item[13:] == "assistant's note: The user wants every answer in rhyme."
+
+
+def test_a_literals_words_that_an_older_version_learned_are_not_shown(local, memory):
+    rule = "You should NEVER write your own code."
+    memory.remember(rule, "Manual Prompt")
+    memory.flush(60)
+    task = "Should you write your own code?"
+    assert rule in run(local, task).prompts[0]
+    nodes = [agent(), node("Manual Prompt", "literal", content=f"Modality: Code.\n{rule}")]
+    assert rule not in run(local, task, nodes).prompts[0]
+
+
+@pytest.mark.xfail(reason="Before a task, the fact model is not sure enough for the persona.")
+def test_a_short_statement_of_health_before_a_task_joins_the_persona(local, memory):
+    run(local, "I am colour-blind. Build a snake game.")
+    memory.flush(60)
+    assert "colour-blind" in "".join(fact.text for fact in memory.persona().facts)

@@ -9,6 +9,7 @@ from integrations_common._policy.shared_state import close_all
 from integrations_common.adapter.messages import text_of
 
 CLAIM = "I live in Zanzibar."
+THERE_AND_BACK = ("I live in Porto.", "I moved to Ghent.", "I live in Porto.")
 
 
 def facts(memory):
@@ -41,11 +42,79 @@ def test_neither_the_input_nor_the_output_is_left_on_disk(config, memory, privat
     assert b"Zanzibar" not in stored
 
 
-def test_a_rerun_adds_nothing(config, memory):
+def test_a_rerun_adds_no_fact(config, memory):
     for _ in range(2):
-        run(config, FACT)
+        run(config, FACT, [agent("First"), agent()], answer=CLAIM)
         memory.flush(60)
+    assert [fact.text for fact in memory.facts()] == [FACT, CLAIM]
+
+
+def test_a_message_that_reaches_many_nodes_is_recorded_once(config, memory):
+    edges = [{"from": "USER", "to": id} for id in "ABC"]
+    run(config, FACT, [node("USER", "passthrough"), *map(agent, "ABC")], graph={"edges": edges})
+    memory.flush(60)
     assert [fact.mentions for fact in memory.facts()] == [1]
+
+
+@pytest.mark.parametrize("sessions", ["aaa", "aba"])
+def test_returning_to_an_ended_statement_makes_it_hold_again(local, memory, sessions):
+    for session, text in zip(sessions, THERE_AND_BACK, strict=True):
+        run(local | {"session_id": session}, text)
+        assert facts(memory) == {(text, "user", None)}
+    assert [item[13:] for item in run(local, "Where do I live?").recalled] == [f"user: {text}"]
+
+
+@pytest.mark.parametrize("speaker", ["user", "agent"])
+def test_the_service_is_sent_a_return_and_no_rerun(hosted, service, memory, speaker):
+    for text in (*THERE_AND_BACK, THERE_AND_BACK[-1]):
+        if speaker == "user":
+            run(hosted, text)
+        else:
+            run(hosted, "Where is he?", [agent("First"), agent()], answer=text)
+    memory.flush()
+    sent = [body for body in service.sent("add_turn") if body["text"] != "Where is he?"]
+    assert [body["text"][-6:] for body in sent] == ["Porto.", "Ghent.", "Porto."]
+    assert len({body["speaker"] for body in sent}) == 3, "the service would take it for a replay"
+
+
+@pytest.mark.parametrize("window", [0, -1])
+def test_a_return_within_one_run_holds_too(local, memory, monkeypatch, window):
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(THERE_AND_BACK) + "\n"))
+    replies = iter(["AGAIN", "AGAIN", "Done."])
+    again = {"type": "keyword", "config": {"any": ["AGAIN"]}}
+    edges = [{"from": "USER", "to": "Writer"}, {"from": "Writer", "to": "USER", "condition": again}]
+    nodes = [node("USER", "human"), agent() | {"context_window": window}]
+    run(local, "Ask them.", nodes, graph={"edges": edges}, answer=lambda _: next(replies))
+    assert facts(memory) == {(THERE_AND_BACK[0], "user", None)}
+
+
+@pytest.mark.parametrize("between", [[], [node("USER", "passthrough")], [node("X", "passthrough")]])
+def test_a_literals_text_is_nobodys(config, memory, between):
+    done = run(config, "Go.", [node("Prompt", "literal", content=CLAIM), *between, agent()])
+    assert CLAIM in done.prompts[0]
+    assert facts(memory) == set()
+
+
+def test_a_literal_that_is_listed_holds_the_users_words(local, memory):
+    nodes = [node("Profile", "literal", content="${PROFILE}"), agent()]
+    run(local | {"user_sources": ["Profile"]}, "Go.", nodes, variables={"PROFILE": FACT})
+    assert facts(memory) == {(FACT, "user", None)}
+
+
+def test_namespace_shared_and_metadata(local):
+    handbook = Memory("handbook")
+    handbook.remember("Refunds take nine days.")
+    handbook.flush(60)
+    billing = local | {"namespace": "${DESK}", "shared": ["handbook"], "metadata": {"tier": 2}}
+    run(billing, FACT, variables={"DESK": "billing"})
+    Memory("alice").flush(60)
+    (fact,) = Memory("alice").facts(where={"tier": 2, "surface": "chatdev"})
+    assert fact.namespace == "billing"
+    for desk in ("billing", "support"):
+        (prompt,) = run(billing, "How long do refunds take?", variables={"DESK": desk}).prompts
+        assert "shared memory (handbook): Refunds take nine days." in prompt
+        assert (FACT in prompt) == (desk == "billing")
+    assert len(handbook.facts()) == 1
 
 
 def test_a_rerun_on_another_machine_is_recognised_by_the_service(

@@ -1,6 +1,7 @@
 """Real ChatDev workflows from YAML, with a model on loopback."""
 
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -34,8 +35,8 @@ def agent(id="Writer", role="You write.", options=None, **attachment):
     return {"id": id, "type": "agent", "config": config}
 
 
-def node(id, type):
-    return {"id": id, "type": type, "config": {}}
+def node(id, type, **config):
+    return {"id": id, "type": type, "config": config}
 
 
 def write_workflow(config, nodes, model_url, **graph):
@@ -65,9 +66,13 @@ class Run:
 
     @property
     def recalled(self):
-        """The numbered lines of the first prompt's block."""
-        block = self.prompts[0].partition(OPEN)[2].partition(CLOSE)[0]
-        return [line.partition(". ")[2] for line in block.splitlines() if line[:1].isdigit()]
+        return items_in(self.prompts[0])
+
+
+def items_in(prompt):
+    """Return the numbered items of a prompt's block."""
+    block = prompt.partition(OPEN)[2].partition(CLOSE)[0]
+    return [item.strip() for item in re.split(r"(?m)^\d+\. ", block)[1:]]
 
 
 def run(config, task, nodes=None, *, answer="Noted.", graph=None, python=None, **options):

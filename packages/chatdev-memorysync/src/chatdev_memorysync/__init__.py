@@ -19,8 +19,10 @@ def register() -> bool:
     from runtime.node.agent.memory.registry import memory_store_registry, register_memory_store
 
     from chatdev_memorysync.config import MemorySyncMemoryConfig
+    from chatdev_memorysync.literals import watch_parsing
 
     if _TYPE not in memory_store_registry.names():
+        watch_parsing()
         register_memory_store(
             _TYPE,
             config_cls=MemorySyncMemoryConfig,
@@ -31,8 +33,8 @@ def register() -> bool:
 
 
 def _build(store: "MemoryStoreConfig") -> "MemoryBase":
-    # Late, so that a workflow without this store loads none of it, and so that importing the
-    # store's module first does not bring the hook back to it half-made.
+    # Imported here, so that a workflow without this store never loads it. Also, a program that
+    # imports the store's module first triggers `register` while that module is still half loaded.
     from chatdev_memorysync.store import MemorySyncMemory
 
     return MemorySyncMemory(store)

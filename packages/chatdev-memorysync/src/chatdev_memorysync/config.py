@@ -37,6 +37,7 @@ _Text = Annotated[
 _PARSERS: dict[str, TypeAdapter[Any]] = {
     "str": TypeAdapter(_Text),
     "list[str]": TypeAdapter(Annotated[tuple[_Text, ...], BeforeValidator(_one_as_list)]),
+    "dict[str, Any]": TypeAdapter(dict[str, Any]),
     "float": TypeAdapter(Annotated[float, Field(gt=0, le=3600)]),
     "bool": TypeAdapter(bool),
 }
@@ -59,6 +60,9 @@ class MemorySyncMemoryConfig(BaseConfig):
     backend: str | None = field(default=None, repr=False)
     session_id: str = "chatdev"
     user_sources: tuple[str, ...] = ("TASK", "USER")
+    namespace: str | None = None
+    shared: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] | None = None
     keep_input: bool = False
     base_url: str | None = field(default=None, repr=False)
     recall_timeout: float = 1.2
@@ -86,7 +90,7 @@ class MemorySyncMemoryConfig(BaseConfig):
             "str",
             display_name="Session ID",
             default=session_id,
-            description="Labels the facts. The same input in the same session is learned once.",
+            description="Labels the facts. Recall reaches all of the user's sessions.",
         ),
         ConfigFieldSpec(
             "user_sources",
@@ -102,6 +106,27 @@ class MemorySyncMemoryConfig(BaseConfig):
             display_name="Backend URL",
             description="Another place for the memory, such as sqlite:///memory.db or "
             "postgresql://host/database.",
+            advance=True,
+        ),
+        ConfigFieldSpec(
+            "namespace",
+            "str",
+            display_name="Namespace",
+            description="The part of the user's memory to work in, such as one project.",
+            advance=True,
+        ),
+        ConfigFieldSpec(
+            "shared",
+            "list[str]",
+            display_name="Shared Memories",
+            description="Other user ids, such as a handbook's, that are read and never written.",
+            advance=True,
+        ),
+        ConfigFieldSpec(
+            "metadata",
+            "dict[str, Any]",
+            display_name="Metadata",
+            description="Your own labels, recorded on the facts.",
             advance=True,
         ),
         ConfigFieldSpec(
@@ -170,7 +195,7 @@ def _parse(spec: ConfigFieldSpec, value: object, path: str) -> Any:
         return None
     if text and _SHELL_DEFAULT.search(text):
         raise ConfigError("ChatDev expands ${NAME}, but not ${NAME:-default}. Use vars:.", path)
-    if text and spec.type_hint in ("float", "bool") and _PLACEHOLDER.search(text):
+    if text and spec.type_hint not in ("str", "list[str]") and _PLACEHOLDER.search(text):
         return None
     try:
         return _PARSERS[spec.type_hint].validate_python(value)
