@@ -11,7 +11,6 @@ A framework package imports only from here, from `integrations_common.tools` and
 from integrations_common._input.redaction import MASK, redact, redact_value
 from integrations_common._input.validation import storable
 from integrations_common._outbox.erasures import drop_queued, noted_erasure
-from integrations_common._outbox.queue import backlogs
 from integrations_common._runtime.breaker import Breaker, CircuitOpen
 from integrations_common._runtime.faults import OnceLog, describe, guard, report
 from integrations_common._runtime.singletons import shared
@@ -64,7 +63,6 @@ __all__ = [
     "Section",
     "Who",
     "attempt",
-    "backlogs",
     "check_count",
     "check_id",
     "check_options",
