@@ -59,6 +59,22 @@ def test_an_assistants_message_in_a_kickoff_is_not_the_users_word(memory):
     assert Memory("alice").conversations()
 
 
+def test_crewais_tools_save_an_assistants_note_and_find_it(memory):
+    save = ("save_to_memory", {"contents": ["The kiln is called Vulcan."]})
+    crew_of(memory, "Note it.", agent_that(save, "Done.")[0]).kickoff()
+    assert facts("assistant") == ["The kiln is called Vulcan."]
+    agent, prompts = agent_that(("search_memory", {"queries": ["kiln"]}), "Done.")
+    crew_of(memory, "Look it up.", agent).kickoff()
+    assert prompts[1].count("Vulcan") > prompts[0].count("Vulcan")
+
+
+def test_the_model_can_withhold(memory):
+    memory.remember(TARTU, source="user")
+    agent, _ = agent_that(("withhold_memory", {"content": TARTU}), "Done.", tools=memory.tools)
+    crew_of(memory, "Do as I asked.", agent).kickoff()
+    assert facts("user") == []
+
+
 def test_a_copied_crew_keeps_its_memory(memory):
     memory.remember(TARTU, source="user")
     agent, prompts = agent_that("One.", "Two.")

@@ -5,7 +5,7 @@ The model chooses the text, and never whose memory it touches.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from integrations_common._runtime import faults
 from integrations_common.contract.defaults import CONTEXT_TOKENS
@@ -55,7 +55,7 @@ def withhold(memory: Memory, content: str) -> str:
     named = _quoted_by(quoted, memory.facts(include_superseded=True)) or _quoted_by(quoted, hits)
     if len({_spelling(each.text) for each in named}) == 1:
         for each in named:
-            cast(Any, memory).withhold(each.id)
+            memory.withhold(each.id)
         return "Memory withheld. Later conversations will not be shown it."
     nearest = compose(Recollection(hits=tuple(hits[:5])), quoted, CONTEXT_TOKENS)
     if not nearest:

@@ -107,6 +107,24 @@ class ChatConformance(AdapterConformance):
             self.say(new(), step)
         self._assert_stored_once(new(), *steps)
 
+    def test_what_the_model_stores_is_the_assistants_note(self, new: New) -> None:
+        self.need("memory_tools")
+        agent = new(metadata={"channel": "web"})
+        self.say(agent, Step("Note it.", calls=(Call("store", {"content": _CASHEWS}),)))
+        (note,) = agent.memory("alice").facts()
+        assert (note.source, note.metadata) == ("assistant", {"channel": "web"})
+
+    def test_the_model_can_withhold_only_its_users_memory(self, new: New) -> None:
+        self.need("memory_tools")
+        agent = new()
+        for user in ("alice", "bob"):
+            self.say(agent, Step(f"{_CASHEWS} I live in Tartu.", user))
+        self.ask(agent, "Do as I asked.", calls=(Call("withhold", {"content": _CASHEWS}),))
+        prompt = self.ask(new(), "What am I allergic to, and where do I live?").prompts[0]
+        assert ("cashews" in prompt, "Tartu" in prompt) == (False, True)
+        assert _CASHEWS in agent.turns("alice", "c1")[0][1], "withholding deleted the words"
+        assert _CASHEWS in agent.facts("bob")
+
     def test_a_namespace_keeps_its_turns_to_itself(self, new: New) -> None:
         self.say(new(namespace="billing"), Step(_CASHEWS))
         self.say(new(), Step("I live in Tartu."))
