@@ -2,16 +2,34 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from integrations_common.contract.errors import BackendUnavailable
+from integrations_common.contract.errors import BackendError, BackendUnavailable
 from integrations_common.engine_support import REQUEST_SECONDS, JsonService, seconds_until
 from memwell.models.minilm import Floats, unit
+from memwell.models.prefixes import prefixes_for
 from memwell.settings import Endpoint
 
 _TEXTS_A_REQUEST = 64
+_QUERY_END = 240
+"""Characters read from each end of a long query. In Chinese too, that is under 512 tokens."""
+
+# Ranking was fitted on a model that gives unrelated texts a cosine near 0, and E5 gives them 0.7.
+# A query's cosine to these sentences shows where its scale starts.
+_UNRELATED = (
+    "The ferry was repainted last spring.",
+    "Please staple the second page to the receipt.",
+    "I never did find that other glove.",
+    "Granite weathers more slowly than limestone.",
+    "The function returns an empty list on failure.",
+    "We argued about the curtains again.",
+    "Her speech ran ten minutes over.",
+)
+_HIGHEST_FLOOR = 0.95
+_RETRY_SECONDS = 60.0
 
 
 class _ModelService(JsonService):
@@ -40,10 +58,34 @@ class RemoteEmbedder:
         self.name = f"openai:{endpoint.model}"
         self._model = endpoint.model
         self._service = service("embedder", endpoint)
+        self._prefixes = prefixes_for(endpoint.model)
+        self._unrelated: Floats | None = None
+        self._failed_within = self._calibrate_at = 0.0
 
     def embed_all(self, texts: Sequence[str], timeout: float = REQUEST_SECONDS) -> Floats:
+        """Return the unit vectors of texts that are to be stored."""
+        marked = [self._prefixes.document + text for text in texts]
         starts = range(0, len(texts), _TEXTS_A_REQUEST)
-        return np.vstack([self._ask(texts[at : at + _TEXTS_A_REQUEST], timeout) for at in starts])
+        return np.vstack([self._ask(marked[at : at + _TEXTS_A_REQUEST], timeout) for at in starts])
+
+    def embed_query(self, text: str, timeout: float) -> tuple[Floats, float]:
+        """Return a query's unit vector, and its cosine to texts that have nothing to do with it."""
+        deadline = time.monotonic() + timeout
+        if len(text) > 2 * _QUERY_END:  # a long message asks its question at one end
+            text = f"{text[:_QUERY_END]} {text[-_QUERY_END:]}"
+        [vector] = self._ask([self._prefixes.query + text], timeout)
+        self.calibrate(seconds_until(deadline))
+        if self._unrelated is None or self._unrelated.shape[1] != len(vector):
+            return vector, 0.0
+        return vector, float(np.median(self._unrelated @ vector).clip(0, _HIGHEST_FLOOR))
+
+    def calibrate(self, timeout: float) -> None:
+        """Embed `_UNRELATED`, once. After a failure, only a caller with more time tries again."""
+        is_due = timeout > 2 * self._failed_within or time.monotonic() > self._calibrate_at
+        if self._unrelated is None and is_due:
+            self._failed_within, self._calibrate_at = timeout, time.monotonic() + _RETRY_SECONDS
+            with suppress(BackendError):  # the next request for real work reports it
+                self._unrelated = self.embed_all(_UNRELATED, timeout)
 
     def within(self, timeout: float) -> "Hurried":
         return Hurried(self, timeout)
@@ -62,12 +104,15 @@ class RemoteEmbedder:
 
 
 class Hurried:
-    """The embedder under a recall's deadline."""
+    """The embedder under a recall's deadline. It embeds queries, and then knows their `floor`."""
 
     def __init__(self, embedder: RemoteEmbedder, timeout: float) -> None:
         self.name = embedder.name
+        self.floor = 0.0
         self._embedder = embedder
         self._timeout = timeout
 
     def embed_all(self, texts: Sequence[str]) -> Floats:
-        return self._embedder.embed_all(texts, self._timeout)
+        [query] = texts
+        vector, self.floor = self._embedder.embed_query(query, self._timeout)
+        return vector[None]

@@ -39,7 +39,7 @@ def worth_a_line(
     """
     numbers, values = np.array(list(scores)), np.array(list(scores.values()))
     slots = entries.find(numbers)
-    cosines = entries.embeddings.nearness(slots, query.vector)
+    cosines = query.above_floor(entries.embeddings.nearness(slots, query.vector))
     unknown = cosines == 0  # the entry is not embedded, or the query is not
     if _asks_memory(query):
         least = np.where((cosines >= _RELATED) | unknown, _POSSIBLE, _LIKELY)

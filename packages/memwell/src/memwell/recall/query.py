@@ -4,6 +4,7 @@ import re
 import unicodedata
 from datetime import datetime, timedelta
 
+import numpy as np
 import regex
 
 from memwell.models.minilm import Encoder, Floats, MiniLM, unit
@@ -83,6 +84,14 @@ class ParsedQuery:
         """Whether it is keywords, and not a sentence."""
         self.vector: Floats | None = None
         self.tokens: list[int] | None = None
+        self.floor = 0.0
+        """The cosine that another embedder gives this query and an unrelated text."""
+
+    def above_floor(self, cosines: Floats) -> Floats:
+        """Rescale cosines to the query so that unrelated texts get 0. An unknown one stays 0."""
+        if not self.floor:
+            return cosines
+        return np.where(cosines, (cosines - self.floor) / (1 - self.floor), cosines)
 
     def days(self, times: Array) -> Array:
         """Return the days on which these times fall, in the zone in which the query is asked."""
@@ -102,6 +111,7 @@ class ParsedQuery:
         """Add what the query means. It reads nothing of the index, and so needs no lock."""
         if not isinstance(model, Encoder):
             self.vector = model.embed_all([self._text])[0] if self._text else None
+            self.floor = getattr(model, "floor", 0.0)
         elif self._readable(model):
             ids = model.tokenize(self._text)
             if len(ids) > _WINDOW:  # a long message asks its question at one end

@@ -19,7 +19,7 @@ _OPENING = 4096
 """Characters that are tokenized. The rest of a long turn is found by keyword."""
 _REPLY_WINDOW = 96
 """A long reply names its subject early, and a pass costs time by the token."""
-_EMBEDDER_OPENING = 2000
+EMBEDDER_OPENING = 2000
 
 
 class TextEmbedder(Protocol):
@@ -52,7 +52,7 @@ def from_reading(reading: Reading, role: str) -> bytes:
 
 def from_embedder(embedder: TextEmbedder, texts: Sequence[str]) -> list[bytes]:
     """Return what is stored for each text when another embedder replaces the built-in model."""
-    rows = embedder.embed_all([text[:_EMBEDDER_OPENING] for text in texts])
+    rows = embedder.embed_all([text[:EMBEDDER_OPENING] for text in texts])
     return [_pack(row) for row in rows]
 
 

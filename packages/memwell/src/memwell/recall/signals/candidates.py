@@ -101,7 +101,7 @@ def _semantic(
     mean = stored.mean(view.hidden)
     if mean is None or (query.tokens is None) != (stored.tokens.shape[1] == 0):
         return None
-    return Semantic(entries, query.vector, mean, lexical.cover * np.float32(lexical.held**0.5))
+    return Semantic(entries, query, mean, lexical.cover * np.float32(lexical.held**0.5))
 
 
 def _weights(entries: Entries, view: Visibility, grouped: Slots) -> Array | None:

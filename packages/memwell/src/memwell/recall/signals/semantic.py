@@ -14,7 +14,7 @@ from memwell.recall.index.arrays import (
 )
 from memwell.recall.index.entries import Entries
 from memwell.recall.index.vectors import quantize
-from memwell.recall.query import MOST_TOKENS
+from memwell.recall.query import MOST_TOKENS, ParsedQuery
 from memwell.recall.ranking.scorer import Signals
 
 _UNRELATED = 192
@@ -32,7 +32,9 @@ class Semantic:
     An entry that is not embedded yet is given the likeness that its keywords suggest.
     """
 
-    def __init__(self, entries: Entries, vector: Floats, mean: Floats, cover: Floats) -> None:
+    def __init__(self, entries: Entries, query: ParsedQuery, mean: Floats, cover: Floats) -> None:
+        assert query.vector is not None
+        vector, self._query = query.vector, query
         self._entries, self._vector, self._mean, self._cover = entries, vector, mean, cover
         scale = entries.embeddings.scale[: entries.size]
         self._missing = scale == 0
@@ -73,7 +75,7 @@ class Semantic:
 
         own = spots[0]
         plain = along * self._length + offset + (float(self._vector @ self._mean) - square / 2)
-        cosine = np.where(missing, centred, plain)[own]
+        cosine = np.where(missing, centred, self._query.above_floor(plain))[own]
 
         # A turn that is unlike its neighbours brings a subject of its own.
         beside = spots[1:3]
