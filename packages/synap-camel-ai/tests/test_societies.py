@@ -60,7 +60,7 @@ def test_a_workforce_worker_recalls_and_states_no_fact_of_the_users(local):
 def test_role_playing_keeps_memory_and_tells_the_other_agent_from_the_user(local):
     local.tell(FACT)
     assistant, model = local.agent(kind=SynapChatAgent)
-    partner = ChatAgent("Instruct.", Scripted("I am a pirate. Who is allergic to what?"))
+    partner = ChatAgent("Instruct.", Scripted("I live in Tortuga. Who is allergic to what?"))
     play = RolePlaying(
         "Cook",
         "Guest",
@@ -80,7 +80,7 @@ def test_role_playing_keeps_memory_and_tells_the_other_agent_from_the_user(local
 def test_the_partners_words_are_an_agents_on_any_thread(local, guest, mode):
     # With `step_timeout`, CAMEL runs each step on a thread of its own.
     assistant, _ = local.agent(chat={"step_timeout": 60})
-    said = "Instruction: Cook.\nInput: " * (guest == "User") + "I am a pirate. I live in Tortuga."
+    said = "Instruction: Cook.\nInput: " * (guest == "User") + "I live in Tortuga."
     play = RolePlaying(
         "Cook", guest, with_task_specify=False, model=Scripted(said), assistant_agent=assistant
     )
@@ -119,7 +119,7 @@ def test_a_persons_message_is_the_users(local, message, options):
 
 
 def test_turns_can_be_declared_another_agents(local):
-    local.tell("I am a pirate.", relayed=True)
+    local.tell("I live in Tortuga.", relayed=True)
     assert [fact.source for fact in local.memory().facts()] == ["agent"]
 
 
