@@ -8,7 +8,7 @@ from engine_helpers import bytes_in, everything, open_memory, run, say, texts
 from integrations_common import BackendUnavailable, InvalidInput, Turn
 from integrations_common._runtime import sqlite
 from integrations_common.testing.fixtures import eventually
-from memwell.background import indexing
+from memwell.facts import distilling
 
 FERRET = "My ferret is called Zquilbert."
 
@@ -129,14 +129,14 @@ def test_another_process_sees_deletions_at_once(memory, url):
 @pytest.mark.parametrize("how", ["forget", "erase"])
 def test_work_in_progress_cannot_commit_after_a_deletion(memory, url, monkeypatch, how):
     reading, deleted = threading.Event(), threading.Event()
-    extract = indexing.extract
+    extract = distilling.extract
 
-    def held_up(text):
+    def held_up(*given):
         reading.set()
         assert deleted.wait(60)
-        return extract(text)
+        return extract(*given)
 
-    monkeypatch.setattr(indexing, "extract", held_up)
+    monkeypatch.setattr(distilling, "extract", held_up)
     [turn] = say(memory, FERRET, flush=False)
     assert reading.wait(60)
     call = "erase()" if how == "erase" else f"forget('{turn.id}')"

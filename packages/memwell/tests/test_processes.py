@@ -13,7 +13,7 @@ from engine_helpers import open_memory, python, run, say, texts
 
 from integrations_common import DeadlineExceeded, Turn
 from integrations_common.testing.fixtures import eventually
-from memwell.background import indexing
+from memwell.facts import distilling
 
 
 def test_a_new_process_gets_full_quality_from_its_first_recall(url):
@@ -136,8 +136,8 @@ def test_exit_with_work_queued_is_clean_and_loses_nothing(url):
 def test_keywords_work_at_once_and_flush_raises_on_expiry(memory, url, monkeypatch):
     say(memory, "Hello")
     memory.recall("hello")
-    go_on, extract = threading.Event(), indexing.extract
-    monkeypatch.setattr(indexing, "extract", lambda text: go_on.wait(60) and extract(text))
+    go_on, extract = threading.Event(), distilling.extract
+    monkeypatch.setattr(distilling, "extract", lambda *given: go_on.wait(60) and extract(*given))
     say(memory, "My kayak is orange.", flush=False)
     assert memory.recall("kayak")[0].kind == "turn"
     with pytest.raises(DeadlineExceeded):

@@ -141,7 +141,7 @@ def test_one_user_s_delivery_does_not_hold_up_another_s(service, other, logged_f
     eventually(lambda: service.hanging or len(logged_faults) >= 3)
     alice = Memory("alice", service)
     alice.record([Turn("user", "b")])
-    assert alice._access._sender._courier.pause(alice.scope) == 0
+    assert alice._access._sender._delivery.pause(alice.scope) == 0
     eventually(lambda: service.texts["alice"] == ["b"])
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from integrations_common._outbox.courier import Courier
+from integrations_common._outbox.delivery import Delivery
 from integrations_common._outbox.file import OutboxBroken
 from integrations_common._outbox.queue import Outbox
 from integrations_common._runtime import faults
@@ -23,9 +23,9 @@ class Rounds(ForkAware):
     backlog: set[Scope]
     """The users who have entries waiting."""
 
-    def __init__(self, outbox: Outbox, courier: Courier) -> None:
+    def __init__(self, outbox: Outbox, delivery: Delivery) -> None:
         self._outbox = outbox
-        self._courier = courier
+        self._delivery = delivery
         self._background = Background("memwell-outbox", self._step)
         self._pool = Pool("memwell-outbox", _AT_ONCE)
         self._log = faults.OnceLog()
@@ -47,19 +47,19 @@ class Rounds(ForkAware):
             self.add(scope, awaited=True)
 
     def add(self, scope: Scope, *, awaited: bool) -> None:
-        with self._courier.changed:
+        with self._delivery.changed:
             self.backlog.add(scope)
             if awaited:
                 self._awaited.add(scope)
         # Both start now, because Python starts no thread once it is exiting.
         self._background.wake()
-        self._courier.leases.heartbeat.wake()
+        self._delivery.leases.heartbeat.wake()
 
     def wait(self, scope: Scope, deadline: float, *, once: bool) -> None:
         """Wait for an awaited user's delivery, unless it is failing. With `once`, never again."""
         if scope in self._awaited:
-            with self._courier.changed:
-                self._courier.changed.wait_for(
+            with self._delivery.changed:
+                self._delivery.changed.wait_for(
                     lambda: scope not in self._awaited or self._is_failing(scope),
                     seconds_until(deadline),
                 )
@@ -68,27 +68,27 @@ class Rounds(ForkAware):
 
     def stop(self) -> None:
         self._background.stop(timeout=2)
-        self._courier.leases.heartbeat.stop(timeout=0)
-        with self._courier.changed:
-            self._courier.changed.wait_for(lambda: not self._under_way, 2)
+        self._delivery.leases.heartbeat.stop(timeout=0)
+        with self._delivery.changed:
+            self._delivery.changed.wait_for(lambda: not self._under_way, 2)
             self.backlog = set()
 
     def drain(self, deadline: float) -> None:
-        courier = self._courier
-        with courier.changed:
+        delivery = self._delivery
+        with delivery.changed:
             if self.backlog:
-                courier.forget_failures()  # everyone gets one last try
+                delivery.forget_failures()  # everyone gets one last try
                 self.add(next(iter(self.backlog)), awaited=False)
-                courier.changed.wait_for(
+                delivery.changed.wait_for(
                     lambda: (
-                        not courier.leases.any_held and all(map(self._is_failing, self.backlog))
+                        not delivery.leases.any_held and all(map(self._is_failing, self.backlog))
                     ),
                     seconds_until(deadline),
                 )
 
     def _is_failing(self, scope: Scope) -> bool:
-        backoff = self._courier.backoff
-        return backoff.outage or backoff.is_failing(scope) or self._courier.pause(scope) > 0
+        backoff = self._delivery.backoff
+        return backoff.outage or backoff.is_failing(scope) or self._delivery.pause(scope) > 0
 
     def _step(self) -> float | None:
         failed = "Queued turns cannot be delivered"
@@ -96,7 +96,7 @@ class Rounds(ForkAware):
             delay = self._round()
         except OutboxBroken as error:
             self._log.failed(failed, error)
-            with self._courier.changed:
+            with self._delivery.changed:
                 self._awaited.clear()
             return _REST_SECONDS
         self._log.succeeded(failed)
@@ -104,11 +104,11 @@ class Rounds(ForkAware):
 
     def _round(self) -> float | None:
         """Start a delivery for each user who is due, and return the seconds to the next round."""
-        changed = self._courier.changed
+        changed = self._delivery.changed
         with fork_guard, changed:
             waiting = self._outbox.waiting()
             for gone in self.backlog.difference(waiting):
-                self._courier.backoff.forget(gone)
+                self._delivery.backoff.forget(gone)
             self.backlog = set(waiting)
             self._awaited &= self.backlog
             changed.notify_all()
@@ -117,30 +117,30 @@ class Rounds(ForkAware):
             return None
         for scope in waiting:
             with changed:
-                if scope in self._under_way or self._courier.pause(scope):
+                if scope in self._under_way or self._delivery.pause(scope):
                     continue
                 while len(self._under_way) >= _AT_ONCE and not self.stopping:
                     changed.wait(1.0)
                 if self.stopping:
                     return None
-                if self._courier.pause(scope):  # an outage began meanwhile
+                if self._delivery.pause(scope):  # an outage began meanwhile
                     continue
                 self._under_way.add(scope)
             self._pool.submit(partial(self._deliver, scope))
-        return max(min(map(self._courier.pause, waiting)), 4 * POLL_SECONDS)
+        return max(min(map(self._delivery.pause, waiting)), 4 * POLL_SECONDS)
 
     def _deliver(self, scope: Scope) -> None:
         carried = False
         with faults.guard("Delivering queued turns"):
             try:
-                carried = self._courier.carry(scope, interruptible=True)
+                carried = self._delivery.carry(scope, interruptible=True)
             except OutboxBroken as error:
                 self._log.failed("The outbox cannot be written", error)
-                self._courier.failed(scope, error)
-            except BackendUnavailable:  # the courier has logged it, and set the user's pause
+                self._delivery.failed(scope, error)
+            except BackendUnavailable:  # `Delivery` has logged it, and set the user's pause
                 pass
-        with self._courier.changed:
+        with self._delivery.changed:
             self._under_way.discard(scope)
-            self._courier.changed.notify_all()
+            self._delivery.changed.notify_all()
         if carried:
             self._background.hurry()

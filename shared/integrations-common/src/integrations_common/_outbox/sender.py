@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from integrations_common._outbox.courier import FIRST_PAUSE, Courier
+from integrations_common._outbox.delivery import FIRST_PAUSE, Delivery
 from integrations_common._outbox.file import OutboxBroken
 from integrations_common._outbox.queue import Outbox
 from integrations_common._outbox.rounds import POLL_SECONDS, Rounds
@@ -37,8 +37,8 @@ class Sender:
         # Local backends' destinations differ by their outboxes, unless they are given one to share.
         plain = backend.remote or path == backend.outbox_file()
         self._outbox = Outbox(path, backend.destination if plain else backend.name, backend.name)
-        self._courier = Courier(backend, self._outbox, breaker, lambda: self._rounds.stopping)
-        self._rounds: Rounds = Rounds(self._outbox, self._courier)
+        self._delivery = Delivery(backend, self._outbox, breaker, lambda: self._rounds.stopping)
+        self._rounds: Rounds = Rounds(self._outbox, self._delivery)
         self._pool = Pool("memwell-delivery", 256)
         self._rounds.resume()
 
@@ -46,15 +46,15 @@ class Sender:
         """Say whether a new turn must queue too: behind earlier ones, or to sit out an outage."""
         if not (backlog := self._rounds.backlog):
             return False
-        outage = self._courier.backoff.outage
+        outage = self._delivery.backoff.outage
         return outage or (scope in backlog and self._outbox.has_whole_turns(scope))
 
     def send(self, scope: Scope, batch: Batch, failure: Exception | None = None) -> int:
         """Queue the batch durably, and return at once. `failure` is why it was not written."""
         count = self._outbox.put(scope, batch, deduplicate=not self._backend.deduplicates)
-        self._courier.refusals.pop(scope, None)
+        self._delivery.refusals.pop(scope, None)
         if failure:
-            self._courier.failed(scope, failure)
+            self._delivery.failed(scope, failure)
         self._rounds.add(scope, awaited=not self._backend.remote)
         return count
 
@@ -79,7 +79,7 @@ class Sender:
                 )
             pause = POLL_SECONDS
             try:
-                if self._pool.within(seconds_until(deadline), partial(self._courier.carry, scope)):
+                if self._pool.within(seconds_until(deadline), partial(self._delivery.carry, scope)):
                     pause = 0
                     if timeout is None:
                         deadline = time.monotonic() + STALL_SECONDS
@@ -91,12 +91,12 @@ class Sender:
                 cause = f" {error}"
                 time.sleep(min(self._retry_pause(scope), seconds_until(deadline)))
                 continue
-            with self._courier.changed:
-                self._courier.changed.wait(min(pause, seconds_until(deadline)))
+            with self._delivery.changed:
+                self._delivery.changed.wait(min(pause, seconds_until(deadline)))
 
     def raise_refusal(self, scope: Scope) -> None:
         """Raise what the backend refused since the user's last write, if anything."""
-        if refusal := self._courier.refusals.pop(scope, None):
+        if refusal := self._delivery.refusals.pop(scope, None):
             raise refusal
 
     def queued(self, scope: Scope, conversation_id: str) -> list[Turn]:
@@ -130,16 +130,16 @@ class Sender:
         self._outbox.file.close()
 
     def _retry_pause(self, scope: Scope) -> float:
-        return min(max(self._courier.pause(scope), FIRST_PAUSE), _LONGEST_RETRY_PAUSE)
+        return min(max(self._delivery.pause(scope), FIRST_PAUSE), _LONGEST_RETRY_PAUSE)
 
     @contextlib.contextmanager
     def _sole_deliverer(self, scope: Scope) -> Iterator[None]:
         deadline = deadlines.after(2 * STALL_SECONDS)
         while seconds_until(deadline):
-            with self._courier.lease(scope) as held:
+            with self._delivery.lease(scope) as held:
                 if held:
                     yield
                     return
-            with self._courier.changed:
-                self._courier.changed.wait(POLL_SECONDS)
+            with self._delivery.changed:
+                self._delivery.changed.wait(POLL_SECONDS)
         raise DeadlineExceeded(f"A write to {self._backend.name} is still on its way. Try again.")

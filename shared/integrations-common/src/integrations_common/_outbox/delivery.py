@@ -33,7 +33,7 @@ _LONGEST_PAUSE = 15.0
 _ENTRIES_A_TRIP = 50  # then the next user has a go
 
 
-class Courier(ForkAware):
+class Delivery(ForkAware):
     """`stopping()` says that the process is closing, when a failure is not worth a log line."""
 
     def __init__(
