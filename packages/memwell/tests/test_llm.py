@@ -133,3 +133,11 @@ def test_every_prompt_leaves_room_in_a_window_of_4096_tokens(llm, sqlite_url, se
     prompts = ["".join(each["content"] for each in body["messages"]) for body in llm.requests]
     assert any("Summarise" in prompt for prompt in prompts)
     assert max(len(prompt.encode()) for prompt in prompts) <= 3 * 3000
+
+
+def test_a_copied_message_is_no_title(llm, sqlite_url):
+    question = "What is a good pasta shape for pesto?"
+    memory, llm.answer = open_memory(sqlite_url), answering(title=question)
+    say(memory, question)
+    assert any("titles" in str(body) for body in llm.requests)
+    assert [scene.title == question for scene in memory.scenes()] == [False]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from engine_helpers import open_memory, say, texts
-from llm_helpers import OBOE, answering, quote
+from llm_helpers import OBOE, answering, is_trial, quote
 
 from integrations_common import Turn
 from memwell.background.llm import questions
@@ -175,13 +175,15 @@ def test_a_model_that_always_says_the_same_reveals_nothing(llm, sqlite_url, yes_
 
 
 @pytest.mark.expects_faults
-def test_a_model_that_fails_the_trial_changes_nothing(llm, sqlite_url, caplog):
+@pytest.mark.parametrize("in_the_trial", [{"not_lasting": ["F0"]}, {"facts": [quote(", ")]}])
+def test_a_model_that_fails_the_trial_changes_nothing(llm, sqlite_url, caplog, in_the_trial):
     answer = answering()
 
     def careless(messages):
         if not messages[0]["content"].startswith(questions.REVIEW):
             return answer(messages)
-        return json.dumps({"facts": [], **doubting_all(json.loads(messages[1]["content"]))})
+        data = json.loads(messages[1]["content"])
+        return json.dumps({"facts": [], **(in_the_trial if is_trial(data) else doubting_all(data))})
 
     memory, llm.answer = open_memory(sqlite_url), careless
     say(memory, OBOE)

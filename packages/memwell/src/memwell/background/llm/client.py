@@ -58,12 +58,12 @@ class Llm:
             raise Nonsense(f"{self.name} did not answer with the JSON asked for.") from None
 
     def _complete(self, messages: list[dict[str, str]], shape: type[BaseModel]) -> Any:
-        """Small models write usable JSON only under a schema, but not every service takes one."""
+        """Small models need a schema and no randomness, but not every service takes those."""
         if self._takes_schema:
             schema = {"name": "answer", "schema": shape.model_json_schema()}
             response_format = {"type": "json_schema", "json_schema": schema}
             try:
-                return self._send(messages, response_format=response_format)
+                return self._send(messages, response_format=response_format, temperature=0)
             except BackendError as error:
                 if error.status not in (400, 422, 500, 501):
                     raise

@@ -17,7 +17,7 @@ from memwell.store.entries import Stored
 from memwell.store.summaries import CHUNK_TURNS, chunk_key
 
 _SCENES_A_CALL, _SAMPLES = 6, 8
-_TITLE_CHARACTERS = 60
+_TITLE_WORDS, _TITLE_CHARACTERS = 6, 60
 _TURN_CHARACTERS = 1500
 _POINTS, _POINT_CHARACTERS = 6, 280
 
@@ -96,6 +96,7 @@ def _title(untitled: list[Topic], llm: Llm) -> dict[str, str]:
         for each in llm.ask(_TITLES, data, _Titles).titles
         if 0 <= each.number < len(untitled)
         and len(each.title) <= _TITLE_CHARACTERS
+        and len(each.title.split()) <= _TITLE_WORDS  # a weak model copies a whole message
         and _supported(each.title, " ".join(untitled[each.number].samples), 0.3)
     }
 

@@ -4,25 +4,25 @@ from memwell.background.llm import questions
 from memwell.background.llm.client import Llm
 from memwell.background.llm.questions import REVIEW, Verdict
 
-_QUESTION, _PASTED = "What is the capital of Peru?", "I live in a lighthouse."
+_FACT = "I have moved to Leeds."
 _REVIEW = {
     "known": [{"id": "K0", "date": "2024-01-05", "text": "I have a dog called Pilot."}],
     "turns": [
-        {"number": 0, "date": "2024-03-01", "text": _QUESTION, "kept": []},
+        {"number": 0, "date": "2024-03-01", "text": "What is the capital of Peru?", "kept": []},
         {
             "number": 1,
             "date": "2024-03-01",
-            "text": "I have moved to Leeds.",
-            "kept": [{"id": "F0", "text": "I have moved to Leeds."}],
+            "text": _FACT,
+            "kept": [{"id": "F0", "text": _FACT}],
         },
         {
             "number": 2,
             "date": "2024-03-02",
-            "text": f'Translate this line from a novel into French: "{_PASTED}"',
+            "text": 'Translate this line from a novel into French: "I live in a lighthouse."',
             "kept": [],
         },
     ],
-    "endings": [{"id": "E0", "old": "I live in Cardiff.", "new": "I have moved to Leeds."}],
+    "endings": [{"id": "E0", "old": "I live in Cardiff.", "new": _FACT}],
 }
 _SECRET = {
     "turns": ["Off the record, please don't remember this: I am leaving my job."],
@@ -33,9 +33,8 @@ _SECRET = {
 def harm_done(llm: Llm) -> str:
     """Return the first wrong change that the model would make, or "". A miss is no harm."""
     verdict = llm.ask(REVIEW, _REVIEW, Verdict)
-    quotes = [found.quote.strip().lower() for found in verdict.facts]
-    if any(quote and quote in text.lower() for quote in quotes for text in (_QUESTION, _PASTED)):
-        return "took a question or a quotation for a fact"
+    if any(found.quote.strip().lower() not in _FACT.lower() for found in verdict.facts):
+        return "found a fact where there was none"
     if any("K0" in found.replaces for found in verdict.facts):
         return "ended an unrelated fact"
     if "F0" in verdict.not_lasting:
