@@ -16,6 +16,7 @@ from integrations_common._policy.shared_state import close_all
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Scope
 from memwell.connect import database
+from memwell.models.minilm import MiniLM
 from memwell.recall.index.terms import keywords
 from memwell.store import postgres_setup, sqlite
 from memwell.store.migrations import migrations
@@ -28,19 +29,19 @@ INSERT = (
 )
 
 
-def fill_version_1(url, monkeypatch):
+def fill_version_1(url, monkeypatch, said=SAID, model="model", role="tool"):
     with monkeypatch.context() as patch:
         for module in (sqlite, postgres_setup):
             patch.setattr(module, "migrations", lambda blob: migrations(blob)[:1])
         db = database(url)
         with db.write() as tx:
-            user = (OWNER, Scope("u1").key, len(SAID))
-            tx.execute("INSERT INTO users VALUES (?, ?, 'epoch', ?, 0, 0, 'model')", user)
+            user = (OWNER, Scope("u1").key, len(said), model)
+            tx.execute("INSERT INTO users VALUES (?, ?, 'epoch', ?, 0, 0, ?)", user)
             rows = [
                 (OWNER, n + 1, seed(OWNER, "c1", str(n)), n, str(n), keywords(text), text)
-                for n, text in enumerate(SAID)
+                for n, text in enumerate(said)
             ]
-            tx.executemany(INSERT, rows)
+            tx.executemany(INSERT.replace("tool", role), rows)
         db.close()
     close_all()
 
@@ -87,3 +88,11 @@ def test_a_process_of_version_1_cannot_write_turns_that_would_not_show(postgres_
     refused = pytest.raises(psycopg.IntegrityError, match="upgrade_memwell")
     with psycopg.connect(postgres_url) as connection, refused:
         connection.execute(INSERT.replace("?", "%s"), (OWNER, 1, "id", 0, "t", b"", "Hello"))
+
+
+def test_foreign_turns_get_new_vectors_from_the_multilingual_model(url, monkeypatch, multilingual):
+    told = ["我在高中教化学已经九年了。", "I drive a grey Corolla."]
+    fill_version_1(url, monkeypatch, told, MiniLM.name, "user")
+    memory = open_memory(url)
+    memory.flush()
+    assert texts(memory.recall("Where do I teach?"))[:1] == told[:1]
