@@ -1,4 +1,4 @@
-"""The layers, each kept in RAM until the user's rows change under it."""
+"""The persona, scenes and compactions, each cached in RAM until the user's rows change."""
 
 from integrations_common.contract.types import Compaction, Persona, Scene
 from memwell.facts.echoes import echoes_of
@@ -16,7 +16,7 @@ _BYTES_A_MEMBER = 400
 
 
 class Layers:
-    """Each call takes the whole transaction, and reads only what `view` shows of it."""
+    """Each method takes a transaction over all the user's rows, and reads what `view` shows."""
 
     def __init__(self, cache: UserCache) -> None:
         self._cache = cache

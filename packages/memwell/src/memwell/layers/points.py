@@ -1,4 +1,8 @@
-"""The points of a conversation: its sentences, each valued and tied to those that it needs."""
+"""The points of a conversation, from which a compaction is chosen.
+
+A point is one sentence. It has a worth, and a list of the other sentences that a reader needs in
+order to understand it. For example, "Yes, Friday" needs the question before it.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +23,10 @@ POINT_CHARACTERS = 280
 _READ_CHARACTERS = 6000
 _POINTS_A_TURN = 4
 _FURTHER_POINT = 0.5
-"""Each further point of a turn is worth this share of the last, so that every turn is heard."""
+"""A turn's second point keeps this share of its worth, the third this share again, and so on.
+
+One long turn therefore cannot crowd out the other turns.
+"""
 _WEIGHT = {"user": 1.3, "assistant": 0.7, "tool": 0.4, "system": 0.0}
 _GOAL, _ANSWER, _DECISION, _OPENING = 1.0, 2.5, 1.2, 0.3
 _SHORT_ANSWER = 6  # words with a subject
@@ -51,7 +58,7 @@ class Point:
     worth: float = 0.0
     needs: list["Point"] = field(default_factory=list)
     reply: str | None = None
-    """Its words, if they are not the user's and so may repeat a fact that has ended."""
+    """The sentence unescaped, if it is not the user's: a reply may repeat an outdated fact."""
 
 
 def shortened(text: str) -> str:
@@ -68,7 +75,7 @@ class Reader:
         self._request: Point | None = None
 
     def points_of(self, entry: Stored) -> list[Point]:
-        """Return the few points of the next turn that are most new and specific."""
+        """Return the next turn's best few points: those with the most new words and details."""
         points = sorted(self._valued(entry), key=lambda each: -each.worth)[:_POINTS_A_TURN]
         for rank, point in enumerate(points):
             point.worth *= _FURTHER_POINT**rank
@@ -109,7 +116,7 @@ class Reader:
             yield point
 
     def _question_for(self, entry: Stored) -> list[Point]:
-        """Return what a short turn answers: the last question, and the option that it picks."""
+        """Return the question that a short turn answers, and any option that the turn picks."""
         last = self._last
         if not last or (last.role, last.speaker) == (entry.role, entry.speaker):
             return []

@@ -22,11 +22,15 @@ from memwell.store import entries, mentions, summaries
 from memwell.store.database import Transaction, from_micros
 
 _ALIKE = 0.4
-"""The cosine to a scene's centre at which an episode joins it."""
+"""An episode joins a scene if its cosine to the scene's mean vector is at least this."""
 _UNLIKE, _SETTLED = 0.15, 6
-"""Once an episode has so many turns of the user's, a turn this unlike it begins another."""
+"""Once the user has `_SETTLED` turns in an episode, a turn can start a new episode.
+
+It does so if its cosine to the episode is below `_UNLIKE`.
+"""
 _REPLY_WEIGHT = 0.5
-_MOST_SCENES = 200  # beyond this an episode joins the nearest, so that the cost stays linear
+# Beyond this many scenes, an episode joins the nearest one, so that the cost stays linear.
+_MOST_SCENES = 200
 _SAMPLE_CHARACTERS = 400
 _SAMPLES = 40
 
@@ -51,14 +55,18 @@ class Topic:
     rows: list[_Row] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     samples: list[str] = field(default_factory=list)
-    """What the user said in it that still holds."""
+    """What the user said on this topic that still holds."""
     replies: list[str] = field(default_factory=list)
     direction: Floats | None = None
-    """The sum of its vectors. None if it is only small talk, or is not embedded yet."""
+    """The sum of the turns' vectors. None if they are only small talk, or are not embedded yet."""
 
     @property
     def title_key(self) -> str:
-        """Changes when the scene has doubled, or when its first words no longer hold."""
+        """The key under which an LLM's title for this scene is stored.
+
+        The key changes, so that a new title is written, when the number of samples has doubled or
+        the first sample no longer holds.
+        """
         return summaries.title_key(
             self.rows[0].id, len(self.samples).bit_length(), *self.samples[:1]
         )
@@ -69,13 +77,14 @@ class Topic:
     def absorb(self, other: "Topic") -> None:
         self.rows += other.rows
         self.facts += other.facts
-        # A few from each episode, so that a title speaks for all of them.
+        # Take a few samples from each episode, so that the title reflects all the episodes.
         self.samples += other.samples[: max(_SAMPLES - len(self.samples), 0) // 4]
         self.replies += other.replies[: max(_SAMPLES - len(self.replies), 0) // 4]
 
 
 def topics(tx: Transaction, owner: str) -> list[Topic]:
-    # No scene spans two namespaces, or its title could tell one reader of the other's turns.
+    # A scene stays within one namespace. Otherwise its title could reveal one namespace's turns to
+    # a reader of another.
     by_namespace: defaultdict[str | None, list[Topic]] = defaultdict(list)
     for episode in _episodes(tx, owner):
         by_namespace[episode.rows[0].namespace].append(episode)
@@ -117,13 +126,14 @@ def _begins_another(episode: Topic, row: _Row, vector: Floats | None, states_fac
         return False
     if abs(row.at - episode.rows[-1].at) > SITTING:
         return True
-    # In a short exchange, an unlike turn is mostly a follow-up: "make it shorter".
+    # In a short exchange, a turn that seems unrelated is usually a follow-up, such as "make it
+    # shorter".
     may_stray = len(episode.samples) >= _SETTLED or (states_fact and not episode.replies)
     return may_stray and float(unit(episode.direction) @ vector) < _UNLIKE
 
 
 def _grouped(episodes: Iterable[Topic]) -> list[Topic]:
-    """Make one pass in order of arrival, so that a new conversation reshuffles no older scene."""
+    """Group episodes in order of arrival, so that a new one never regroups the older ones."""
     found: list[Topic] = []
     apart: list[Topic] = []
     small_talk = Topic()

@@ -30,12 +30,13 @@ _NO_SUBJECT = COMMON | frozenset(_REQUEST_WORDS.split())
 
 
 def titles_of(scenes: Sequence[tuple[list[str], list[str]]]) -> list[str]:
-    """Take, for each scene, what the user said in it and what was replied."""
+    """Return each scene's title. A scene is given as (the user's texts, the replies)."""
     uses = [(_uses(said), _uses(replies)) for said, replies in scenes]
     spread = Counter(stem for said, replied in uses for stem in said.keys() | replied.keys())
     titles = []
     for (said, replies), (own, replied) in zip(scenes, uses, strict=True):
-        # A word that the replies take up is the subject. One that they pass over is the request.
+        # In "Write a poem about tides", the reply repeats the subject (tides) but not the request
+        # (write). So a word weighs more if both sides use it.
         weights = {
             stem: math.log(1 + own[stem] + replied[stem])
             * (1 if own[stem] and replied[stem] else 0.6)
@@ -79,7 +80,7 @@ def _title(texts: list[str], weights: dict[str, float]) -> str:
 
 
 def _phrases(text: str) -> Iterator[tuple[Phrase, bool]]:
-    """Yield each run of words that could name a subject, and whether it stands where nouns do."""
+    """Yield each phrase that could name a subject, and whether it follows a word like "the"."""
     for clause in _BREAK.split(text):
         run: list[tuple[str, str]] = []
         before = ""

@@ -1,8 +1,9 @@
 """Keeping what is said over and over from crowding out what was said once.
 
-Two kinds of turn match a query well and tell nothing: a flood of near-copies, as a timer sends,
-and earlier askings of the same question with the replies that did not know. Both go behind the
-other matches, which are ranked again as if they were absent.
+Two kinds of turn, called clutter here, match a query well and tell nothing. A flood is a set of
+near-copies, such as the messages that a timer sends. An asking is an earlier turn that asked the
+same question as the query, and is clutter along with any reply that did not know the answer.
+Clutter goes behind the other matches, which are ranked again as if it were absent.
 """
 
 from collections.abc import Callable, Collection
@@ -16,16 +17,16 @@ from memwell.recall.index.entries import Entries, Visibility
 from memwell.recall.query import ParsedQuery
 
 Scores = dict[int, float]
-"""By entry number, the best first."""
+"""Scores by entry number, the best first."""
 Search = Callable[[Collection[int]], Scores]
 """Ranks the entries again, without those of the given numbers."""
 
 _NEAR_COPY = 0.9
 _COMPARED, _FLOOD = 24, 5
-"""So many near-copies among so many of the best matches are a flood."""
+"""A flood is at least `_FLOOD` near-copies among the best `_COMPARED` matches."""
 _MOST_FLOODS, _MOST_ROUNDS = 4, 3
 _ANSWERS = 3
-"""The replies to earlier askings that keep their rank."""
+"""At most this many replies to earlier askings keep their rank."""
 _ASKING = 0.02
 _LEADERS, _LEADING_SCORE = 5, 0.02
 
@@ -33,7 +34,10 @@ _LEADERS, _LEADING_SCORE = 5, 0.02
 def without_floods(
     entries: Entries, view: Visibility, query: ParsedQuery, scores: Scores, search: Search
 ) -> Scores:
-    """Of each flood, the best copy and the newest keep their rank. The others share one score."""
+    """Keep the best and the newest copy of each flood in front, and move the other copies back.
+
+    The larger the flood, the lower the other copies score.
+    """
     visible, kept, behind = view.visible, dict[int, float](), dict[int, float]()
     for _ in range(_MOST_ROUNDS):
         if not (floods := _floods(entries, visible, query, scores)):
@@ -55,7 +59,7 @@ def without_floods(
 
 
 def _floods(entries: Entries, visible: Array, query: ParsedQuery, scores: Scores) -> list[Slots]:
-    """Return all the copies in each flood. Copies hold the same terms of the query."""
+    """Return each flood's slots. Copies are alike, and match the same terms of the query."""
     if len(scores) < _FLOOD:
         return []
     slots = entries.find(np.array(list(scores)[:_COMPARED]))
@@ -86,7 +90,7 @@ def _alike(entries: Entries, few: Slots, many: Slots) -> Array:
 def without_askings(
     entries: Entries, view: Visibility, reader: HitReader, scores: Scores, search: Search
 ) -> Scores:
-    """An earlier asking gives its rank to its reply, if that is an answer."""
+    """Move earlier askings of the query back. A reply that answered one takes its rank."""
     query = reader.query.text
     slots = entries.find(np.array(list(scores)))
     around = np.array((slots, view.before[slots], view.after[slots]))

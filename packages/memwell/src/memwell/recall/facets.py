@@ -1,6 +1,7 @@
-"""Which of a user's entries a namespace or a filter lets through, as a mask over the index.
+"""Which entries a namespace or a filter lets through, as one flag for each slot of the index.
 
-A column is read from the store when a recall first needs it, so plain recalls pay nothing.
+The flags are computed from facets: columns of each entry's time, namespace and metadata. A column
+is read from the store when a recall first needs it, so plain recalls pay nothing.
 """
 
 import functools
@@ -23,7 +24,7 @@ _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": oper
 
 
 class Facets:
-    """An entry's time, namespace and metadata never change, so the columns only grow."""
+    """One user's facet columns. An entry's facets never change, so the columns only grow."""
 
     def __init__(self) -> None:
         self._at: Array = np.zeros(1, np.int64)
@@ -112,8 +113,8 @@ class _Values:
         return passed.take(self._code_of_slot)
 
     def _passing(self, op: str, wanted: Any) -> Array:
-        # A key such as a ticket's id has as many values as there are entries. So the usual
-        # operators have a way that does not call Python for each value.
+        # A metadata key such as a ticket's id has as many distinct values as there are entries. So
+        # the common operators are computed without a Python call for each value.
         passed = np.zeros(len(self._distinct), bool)
         options = wanted if op in ("in", "nin") else [wanted]
         if op in _ORDERS:

@@ -45,7 +45,10 @@ class Foreground(ForkAware):
                 self._changed.wait_for(lambda: not self._recalls, _GIVE_WAY_SECONDS)
 
     def let_writes_gather(self, hurry: threading.Event) -> None:
-        """Wait for a pause in writes, so that one run serves several. `hurry` ends the wait."""
+        """Wait for a pause in writes, so that one background run handles several writes.
+
+        Setting `hurry` ends the wait.
+        """
         limit = time.monotonic() + _LONGEST_GATHER
         while (lull := min(self._last_write + _QUIET_SECONDS, limit) - time.monotonic()) > 0:
             if hurry.wait(lull):

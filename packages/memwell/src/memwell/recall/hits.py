@@ -39,7 +39,11 @@ class HitReader:
         self._facts: dict[int, list[str]] = {}
 
     def ranked(self, scores: dict[int, float]) -> dict[int, Hit]:
-        """Return the hits by number, best first. A fact takes the rank of the one it ended."""
+        """Return the hits by entry number, best first.
+
+        If a hit is outdated ("I live in Leeds"), the fact that replaced it ("I moved to York") is
+        ranked just above it.
+        """
         hits = self.read(scores)
         lifted: dict[int, float] = {}
         for n, hit in hits.items():
@@ -53,10 +57,11 @@ class HitReader:
         return dict(islice(self.read(dict(best_first)).items(), self.query.limit))
 
     def read(self, scores: dict[int, float], *, distinct: bool = True) -> dict[int, Hit]:
-        """Return the hits by number, in the order given.
+        """Return the hits by entry number, in the order given.
 
         If `distinct`, a fact that was stated several times gives one hit: its latest statement, at
-        its best rank. An earlier one would make a decision that was returned to look outdated.
+        the best rank of any of them. The latest is used because a user may choose A, then B, then A
+        again, and the first statement of A would look older than B.
         """
         if unread := [n for n in scores if n not in self._read]:
             self._read_entries(unread, scores)
@@ -71,7 +76,7 @@ class HitReader:
         return {n: hit if hit.score == s else replace(hit, score=s) for n, hit, s in hits}
 
     def facts_in(self, n: int) -> list[str]:
-        """Return the words of the facts that hold in an entry which was read."""
+        """Return the text of each current fact in entry `n`, which must have been read already."""
         return self._facts[n]
 
     def last_mentions(self, facts: tuple[Fact, ...]) -> list[tuple[Fact, int, int]]:
@@ -118,7 +123,10 @@ class HitReader:
 
 
 def _replacement(hit: Hit, query: str) -> Fact | None:
-    """Return what holds now, if the hit was found for outdated words and the past is not meant."""
+    """Return the fact that replaced a hit's outdated words, if the query matched those words.
+
+    Return None if the query asks about the past, or names the old value.
+    """
     if not hit.outdated or asks_about_past(query):
         return None
     for old in hit.outdated:
@@ -136,7 +144,10 @@ def _stems(text: str) -> set[str]:
 
 
 def _within(filter: Filter | None, hit: Hit) -> Hit | None:
-    """Apply `where` to what did not come from the index, such as the fact that holds now."""
+    """Apply the filter's `where` to a hit, and to the facts that replaced its outdated words.
+
+    The index is filtered already, but a replacing fact does not come from the index.
+    """
     if filter is None:
         return hit
     if not filter.matches_metadata(hit.metadata):
@@ -183,7 +194,7 @@ def _names_gone(old: Outdated) -> list[str]:
 
 
 def _successor(tx: Transaction, owner: str, span: StoredMention) -> Fact | None:
-    """Follow what ended this fact, and what ended that, to the one that holds now."""
+    """Follow the chain of facts that replaced this one, and return the one that holds now."""
     id = span.ended_by
     for _ in range(_LONGEST_CHAIN):
         if id is None or not (found := mentions.facts(tx, owner, [id])):

@@ -18,7 +18,7 @@ from memwell.recall.search import Index
 from memwell.recall.signals.candidates import FEWEST
 
 _FUTURE = 0.5
-"""What is left of the score of a turn that is dated in the future, as a wrong clock dates it."""
+"""A turn dated in the future, as by a wrong clock, has its score multiplied by this."""
 
 
 class Lookup:

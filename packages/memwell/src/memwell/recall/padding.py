@@ -1,7 +1,8 @@
 """Choosing the hits that are worth a line of a prompt.
 
-A score ranks a hit against the others, so the best of a bad lot can still score well. `recall`
-returns it and lets its caller judge. A block goes into the prompt unread, and so asks for more.
+A score ranks a hit against the others, so the best of several poor matches can still score well.
+`recall` returns such a hit and lets its caller judge. Nobody checks a block before it goes into the
+prompt, so a block takes only hits that pass the stricter tests here.
 """
 
 import re
@@ -20,10 +21,10 @@ _OF_ONESELF = re.compile(
 )
 _ASKS = re.compile(r"(?:wh|how|is |are |do |does |have |has |am )")
 _LONGEST_QUESTION = 400  # characters; a longer query is a task with its material
-# The least score for a hit, by what else speaks for it.
+# Minimum scores. The closer a hit is to the query in meaning, the lower the minimum that applies.
 _SURE, _LIKELY, _FAINT, _POSSIBLE, _REMOTE = 0.8, 0.04, 0.012, 0.003, 0.0005
 _FAR_BEHIND = 0.003
-"""The least score as a share of the best."""
+"""A statement about the user must score at least this share of the best hit's score."""
 # Cosines to the query.
 _RELATED, _SAME_SUBJECT, _SAME_TOPIC, _SAME_TASK = 0.2, 0.28, 0.35, 0.45
 _FIRST_FEW, _SPARE = 10, 2
@@ -33,9 +34,10 @@ _SHORT_STATEMENT = 40  # terms
 def worth_a_line(
     entries: Entries, query: ParsedQuery, reader: HitReader, scores: dict[int, float]
 ) -> dict[int, float]:
-    """A question about the past gets all that may answer it. A new task gets what bears on it.
+    """Return the scores of the hits that belong in the block.
 
-    That is an earlier turn on the same task, or something that the user said of themselves.
+    A question about the past keeps every hit that may answer it. A new task keeps only earlier
+    turns on the same task, and what the user said about themselves that bears on the task.
     """
     numbers, values = np.array(list(scores)), np.array(list(scores.values()))
     slots = entries.find(numbers)

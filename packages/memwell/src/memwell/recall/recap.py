@@ -44,7 +44,8 @@ def recap(entries: Entries, view: Visibility, query: ParsedQuery) -> dict[int, f
         said &= (conversation == conversation[last]) & (at >= at[last] - 4 * SITTING)
     if (telling := said & (entries.length[:size] > 1)).any():
         said = telling
-    # The conversations take turns, each from its opening, which names its subject.
+    # Take one turn from each conversation in rotation. Start with each one's opening, which usually
+    # names its subject.
     turns: dict[int, list[int]] = {}
     for slot in said.nonzero()[0].tolist():
         turns.setdefault(int(conversation[slot]), []).append(slot)

@@ -39,7 +39,7 @@ class UserIndex:
         return self._stamp is not None and self._stamp[1] == model
 
     def catch_up(self, tx: Transaction, user: User, model: str) -> bool:
-        """Apply all that any process wrote or deleted since, and say whether there was any."""
+        """Apply what any process wrote or deleted since the last call. Return True if any did."""
         if self._stamp != (user.epoch, user.model) or user.seq < self.seq:
             self._reset((user.epoch, user.model))
         if user.seq == self.seq:
@@ -61,7 +61,7 @@ class UserIndex:
     def numbers(
         self, tx: Transaction, owner: str, conversation: ConversationRef, turn_ids: Collection[str]
     ) -> list[int]:
-        """Translate the caller's turn ids, reading only the turns that are new since last time."""
+        """Return the entry numbers of these turn ids, reading only turns added since last time."""
         known = self._numbers.setdefault(conversation, {})
         known.update(conversations.numbers_in(tx, owner, conversation, len(known)))
         return [known[turn_id] for turn_id in turn_ids if turn_id in known]

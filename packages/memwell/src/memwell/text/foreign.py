@@ -20,15 +20,19 @@ STEPS = 16
 """The table holds log odds times this."""
 
 _OPENING = 1000
-"""Characters that are judged: about as many as a model reads for search."""
+"""Only this many characters are judged: about as many as a model reads for search."""
 _FEWEST_WORDS = 3
-"""Fewer words in Latin letters say too little: "bon appétit" and "Los Angeles" are English.
+"""A sentence in Latin letters needs this many words to count as foreign, or one less in a question.
 
-A question may have one word less."""
+So "bon appétit" and "Los Angeles" count as English.
+"""
 _SURE = 1.0
 """The log odds from which a sentence in Latin letters is foreign."""
 _SHARE = 0.3
-"""A text is foreign from this share of its words on. The multilingual model reads English too."""
+"""A text is foreign if at least this share of its words are.
+
+The share can be low because the multilingual model reads English too.
+"""
 
 # No other widely written language has these words.
 _ENGLISH = frozenset(

@@ -1,4 +1,8 @@
-"""Word lists. Stored terms and traits depend on all but `ASKING`: a change needs a new format."""
+"""Word lists.
+
+Every list but `ASKING` shapes the keywords stored with an entry, so changing one of those lists
+needs a new version of the stored format.
+"""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -15,7 +19,7 @@ ENGLISH_STOP = _words(
     wasn we were weren what when where whether which while who whom whose why will with would wouldn
     you your yours yourself"""
 )
-# Only those that are neither English words nor common names.
+# Stop words of other languages are listed only if they are neither English words nor common names.
 STOP = ENGLISH_STOP | _words(
     """como cuál cómo de dónde el en es la las los mi para por qué que se un y à avec ce dans des du
     est et je le mon où quel quelle une das dem der ein eine ich ist mein meine mit und wie wo zu em

@@ -1,4 +1,8 @@
-"""Text to hashed terms, in any script, with counts of the traits that ranking uses."""
+"""Turning text in any script into terms and traits.
+
+A term is the hash of a word's stem. A trait is a count that ranking uses, such as the number of
+first-person words or of question marks.
+"""
 
 import threading
 import unicodedata
@@ -55,7 +59,10 @@ class Words(NamedTuple):
     terms: list[int]
     """In order, with repeats and without stop words."""
     traits: list[int]
-    """How often each of `TRAITS` occurs, but for names, which no word shows by itself."""
+    """How often each of `TRAITS` occurs.
+
+    "names" stays 0: a lone word does not show that it is one.
+    """
 
 
 def analyse(text: str) -> Words:

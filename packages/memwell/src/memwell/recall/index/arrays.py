@@ -10,7 +10,7 @@ from memwell.models.minilm import Floats
 
 Array = npt.NDArray[Any]
 Slots = npt.NDArray[np.intp]
-"""Places in the index's columns. Slot 0 is no entry: it stands in for a missing neighbour."""
+"""Row numbers in the index's columns. Slot 0 holds no entry, and means "no neighbour"."""
 
 _LEAST_FINITE = np.finfo(np.float32).min
 
@@ -34,9 +34,9 @@ def largest(scores: Floats, count: int) -> Slots:
 
 
 def dots(few: Array, many: Array) -> Floats:
-    """Multiply each row of `few` by each of `many`, on this thread and without a copy.
+    """Return the dot product of each row of `few` with each row of `many`, without a copy.
 
-    Not `@`: it shares a large product among threads, and then waits for any core that is busy.
+    NumPy's `@` would split a large product among threads, and then wait for any core that is busy.
     """
     return np.asarray(simsimd.cdist(few, many, "dot", out_dtype="float32"))
 

@@ -11,11 +11,18 @@ from memwell.recall.index.arrays import Slots, dots, grown
 _BATCH = 2048
 """Rows unpacked at once: few enough to stay in the processor's cache."""
 _PRIOR_SCALE = 4 * 800
-"""The mean counts four extra zero vectors, or subtracting it would cancel a lone entry's vector."""
+"""Added to the divisor of the mean vector, as if there were four more vectors of zeros.
+
+Otherwise the mean of a lone entry would be its own vector, and subtracting it would leave nothing.
+"""
 
 
 class Embeddings:
-    """Rows by slot. An entry that is not embedded has a scale of 0."""
+    """A row for each slot.
+
+    `values` is the entry's unit vector times its `scale`, as int8. An entry that is not embedded
+    has a scale of 0.
+    """
 
     def __init__(self) -> None:
         self.scale = np.zeros(1, np.float32)
@@ -47,7 +54,11 @@ class Embeddings:
         self.scale[slots] = self.tokens[slots] = self.sentences[slots] = self.values[slots] = 0
 
     def put(self, slots: Slots, stored: Sequence[bytes]) -> None:
-        """Fill cleared slots. Vectors of another shape are another model's, and are dropped."""
+        """Fill slots that were cleared.
+
+        The last vector in `stored` sets the shape. A vector of another shape came from another
+        model, and is dropped.
+        """
         size = len(stored[-1])
         version, kept, _ = vectors.HEADER.unpack_from(stored[-1])
         if version != vectors.VERSION:
@@ -83,9 +94,9 @@ class Embeddings:
         return (total / (scales + _PRIOR_SCALE)).astype(np.float32) if scales else None
 
     def cosines(self, few: Slots, many: Slots | slice, mean: Floats | None = None) -> Floats:
-        """Compare entries with entries, after subtracting `mean` if it is given.
+        """Return cosines between entries, after subtracting `mean` if it is given.
 
-        There is a row for each of `few`. An entry that is not embedded is like no other.
+        There is a row for each of `few`. An entry that is not embedded has a cosine of 0 to all.
         """
         scales = self.scale[few], self.scale[many]
         if not (self.values.shape[1] and len(scales[0]) and len(scales[1])):

@@ -23,12 +23,20 @@ DAY = 86_400_000_000
 _ROLES = {"assistant": ASSISTANT, "system": ASSISTANT, "tool": TOOL}
 _HEADER = np.dtype([("version", "u1"), ("length", "<u4"), ("traits", "u1", len(TRAITS) + 1)])
 _LONGEST = 1000
-"""In terms. A huge turn counts as this long, or it would dwarf the rest and its own matches."""
+"""In terms. A longer turn counts as this long.
+
+Keyword scores are scaled by length, so a huge turn would distort the average length, and its own
+matches would score next to nothing.
+"""
 _BYTES_PER_KEY, _BYTES_WHEN_EMPTY = 150, 5000
 
 
 class Visibility(NamedTuple):
-    """The entries that one search may see."""
+    """The entries that one search may see.
+
+    `visible` has a flag for each slot, and `hidden` lists the slots that the caller excluded.
+    `before` and `after` give each slot's neighbouring turns in its conversation, or 0 for none.
+    """
 
     visible: Array
     hidden: Slots
@@ -37,7 +45,10 @@ class Visibility(NamedTuple):
 
 
 class Entries:
-    """Slots follow the order of `n`, and a deleted entry keeps its slot."""
+    """A column for each property of an entry, and a row (a slot) for each entry.
+
+    Slots follow the order of the entry numbers `n`, and a deleted entry keeps its slot.
+    """
 
     def __init__(self) -> None:
         self.size = 1
@@ -48,7 +59,8 @@ class Entries:
         self.at = np.zeros(1, np.int64)
         self.length = np.zeros(1, np.int32)
         self.traits = np.zeros((1, len(TRAITS) + 1), np.uint8)
-        # A conversation or a group is known by the slot of its first entry. Group 0 is none.
+        # A group is the entries that state the same fact. A conversation or a group is identified
+        # by the slot of its first entry. Group 0 means no group.
         self.conversation = np.zeros(1, np.intp)
         self.group = np.zeros(1, np.int32)
         self.before = np.zeros(1, np.intp)
@@ -93,7 +105,11 @@ class Entries:
             self._write(slots[alive], list(compress(ordered, living)), known)
 
     def view(self, exclude: Collection[int], shown: Array | None = None) -> Visibility:
-        """`shown` has a flag for each slot. An entry that it hides is also no one's neighbour."""
+        """Return what a search may see, without the entries whose numbers are in `exclude`.
+
+        `shown` has a flag for each slot. An entry whose flag is off is hidden too, and does not
+        count as the neighbour of any other entry.
+        """
         view = self._without(exclude)
         if shown is None:
             return view
@@ -200,7 +216,7 @@ class Entries:
         self._last[self.conversation[ends]] = ends
 
     def _link(self, slots: Slots, before: Slots, after: Slots) -> None:
-        """Chain these entries within each conversation."""
+        """Set `before` and `after` so that these entries follow each other in each conversation."""
         slots = slots[np.argsort(self.conversation[slots], kind="stable")]
         together = self.conversation[slots[1:]] == self.conversation[slots[:-1]]
         after[slots] = 0

@@ -1,4 +1,4 @@
-"""Which entries hold each term."""
+"""The keyword index. A posting records that one entry contains one term."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -28,7 +28,10 @@ class Found(NamedTuple):
 
 
 class Postings:
-    """Postings in sorted arrays, each far larger than the next, so that an append sorts few."""
+    """Postings, kept in a few sorted arrays called runs.
+
+    Each run is far larger than the next, so adding an entry usually sorts only the smallest.
+    """
 
     def __init__(self) -> None:
         self._runs: list[Array] = []
@@ -48,7 +51,8 @@ class Postings:
         run |= (words >> 2).astype(np.uint64) << _TERM_SHIFT
         run |= (words & 3) << 8 | records["passages"]
         run.sort()
-        # An edit joins every run, so that a term's postings stay in the order of their slots.
+        # Re-indexing an older entry merges all the runs, so that each term's postings stay in the
+        # order of their slots.
         in_order = slots[0] > self._newest
         self._newest = max(self._newest, slots[-1])
         while self._runs and (

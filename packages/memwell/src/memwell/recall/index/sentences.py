@@ -22,7 +22,10 @@ _STEPS = 200
 
 
 def pack(ids: list[int], vectors: Floats, whole: Floats) -> bytes:
-    """Take a text's tokens, the vector of each, and the unit vector of the whole."""
+    """Return the stored form of a text's sentences: `SIZE` bytes.
+
+    The arguments are the text's tokens, each token's vector, and the unit vector of the whole text.
+    """
     starts = [0]
     for end, token in enumerate(ids[: 1 - _SHORTEST], 1):
         if token in _ENDS and end - starts[-1] > _SHORTEST and end + _SHORTEST <= len(ids):
@@ -43,7 +46,10 @@ def pack(ids: list[int], vectors: Floats, whole: Floats) -> bytes:
 
 
 def gains(signs: Array, stored: Array) -> Floats:
-    """Estimate how much nearer to a query each part is than its whole: a row for each part."""
+    """Estimate how much nearer to the query each part of a turn is than the whole turn.
+
+    The result has a row for each part and a column for each turn.
+    """
     differing = differing_bits(signs[None], stored[:, :-PARTS].reshape(-1, len(signs)))
     half = 4 * len(signs)
     nearer = (half - differing.reshape(-1, PARTS)) * stored[:, -PARTS:]

@@ -20,7 +20,7 @@ class NameMatch(NamedTuple):
 
 
 class Speakers:
-    """Numbers speakers from 1. One who has no name, or only a role for a name, is 0."""
+    """Numbers the speakers from 1. A speaker with no name, or a name such as "user", is 0."""
 
     def __init__(self) -> None:
         self._numbers: dict[str | None, int] = {None: 0}
@@ -44,7 +44,7 @@ class Speakers:
         np.add.at(self._entries, speakers, change)
 
     def named_in(self, text: str) -> list[NameMatch]:
-        """Find whole names, and first names that are written as names."""
+        """Find speakers' whole names in any case, and their first names where capitalised."""
         if not self._by_first_word:
             return []
         spans = list(_WORD.finditer(text))

@@ -14,11 +14,12 @@ HEADER = struct.Struct(f"<BI{len(TRAITS)}B?")
 TERM = struct.Struct("<IB")
 PASSAGES = 8
 
-# A capital in the midst of a sentence. The one after "Hi" or a comma is only who is spoken to.
+# A capitalised word after a lower-case word. That leaves out a name after "Hi" or a comma, which
+# only says who is being spoken to.
 _NAME = regex.compile(r'\p{Lu}(?<=\b\p{Ll}+ ["“]?.)\p{Ll}')
 _SHORTEST_PASSAGE = 3
 _LEVEL = (0, 0, 1, 2, 2, 2)
-"""By a term's count; a greater count is level 3."""
+"""The two-bit level stored for a term that occurs 0 to 5 times. More often is level 3."""
 
 
 def keywords(text: str) -> bytes:

@@ -18,7 +18,7 @@ from memwell.recall.index.arrays import Array, differing_bits, dots
 FILE = Path(__file__).with_name("translation.npz")
 
 _MARKS = {5: 1012, 30: 1012, 125: 1012, 38: 999, 32: 1029, 1245: 1029}
-"""The multilingual model's tokens for . 。 । ! ? and ؟, each with the English model's."""
+"""The multilingual model's token ids for . 。 । ! ? and ؟, mapped to the English model's."""
 _CONTENT = 0.24
 """A token whose predicted bits are weaker than this, on average, is a stop word."""
 _COMMON = 14_000

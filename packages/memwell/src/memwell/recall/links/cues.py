@@ -24,7 +24,7 @@ OUTCOME = """worked fixed solved sorted resolved turned culprit trick helped dec
 
 @cache
 def _terms(words: str) -> list[int]:
-    """Of a word in a script without spaces, take the pair of characters and not each of them."""
+    """Return a term for each word. For a word such as 现在 that is the pair of characters."""
     found = (analyse(word).terms for word in words.split())
     return [terms[min(1, len(terms) - 1)] for terms in found if terms]
 

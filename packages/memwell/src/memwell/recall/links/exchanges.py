@@ -20,7 +20,7 @@ _POINTS_BACK = re.compile(r"\W*(?:\w+\W+){0,2}(?:those|these|them)\b", re.IGNORE
 
 
 class Exchanges:
-    """Each method gives a slot, or 0 for none."""
+    """Finds the turns around a hit. Each method returns a slot, or 0 for none."""
 
     def __init__(self, entries: Entries, view: Visibility) -> None:
         self._entries, self._view = entries, view
@@ -49,7 +49,7 @@ class Exchanges:
         return before if is_short and not stands_alone and entries.trait("questions", before) else 0
 
     def reply_to(self, slot: int) -> int:
-        """Return the answer to a question, or the assistant's to a request."""
+        """Return the turn that answers a user's question, or the assistant's reply to a request."""
         entries, after = self._entries, self._beside(slot, self._view.after)
         while after and entries.role[after] not in (USER, ASSISTANT):
             after = self._beside(after, self._view.after)
@@ -78,7 +78,8 @@ class Exchanges:
             if self._outcomes[other] and length <= _SHORT_OUTCOME:
                 found = other
             elif length > _SHORT_REPLY // 2 and cosine < _SAME_SUBJECT:
-                break  # the talk has moved on, and a later outcome is another problem's
+                # The subject has changed, so any later outcome belongs to another problem.
+                break
         return found
 
     def _beside(self, slot: int, neighbours: Array) -> int:

@@ -12,15 +12,21 @@ from memwell.text.words import analyse
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]{2,}")
 _MOST_NAMES = 3
 _MOST_HOLDERS = 12
-"""A name that more entries hold is a theme of the memory, and leads nowhere in particular."""
+"""A name found in more entries than this is too common to point to a particular one."""
 _FEW_TERMS = 6
-"""Every word of so short a statement counts as a name, since people often type no capitals."""
+"""In a lower-case statement with at most this many terms, the last term counts as a name.
+
+People often type no capitals.
+"""
 
 
 def second_hop(
     entries: Entries, view: Visibility, query: ParsedQuery, slot: int, text: str
 ) -> list[int]:
-    """Return other statements about the rare names in `text` that the query does not have."""
+    """Return the slots of other statements about the rare names in `text`.
+
+    Names that are in the query are skipped, since the search has already looked for them.
+    """
     names = [name for name in _NAME.findall(text) if name.lower() not in lexicon.TIME]
     terms = analyse(" ".join(names)).terms
     if not terms and text.islower() and len(said := analyse(text).terms) <= _FEW_TERMS:

@@ -1,4 +1,4 @@
-"""Gathering the links of one block."""
+"""Gathering the links of one block: the updates, questions and sequels of its hits."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,16 +19,17 @@ from memwell.recall.query import ParsedQuery
 from memwell.text.words import analyse
 
 _LEADING_HITS, _LEADING_SCORE = 3, 0.1
-"""Only the first few hits, if they are this good, bring in what follows from them."""
+"""Sequels are sought only for the first `_LEADING_HITS` hits that score `_LEADING_SCORE` or more.
+"""
 _REPLY, _OUTCOME, _HOP = 0.3, 0.6, 0.06
-"""The score of each kind of sequel, as a share of its hit's."""
+"""The scores of a reply, an outcome and a second hop, as shares of their hit's score."""
 _STATEMENT_CHARACTERS, _MOSTLY_A_QUESTION, _ONE_CHANGE = 240, 160, 200
 _ROUNDS = 3
 """An update may have an update of its own, and so on."""
 
 _Kind = Literal["update", "question", "sequel"]
 _Wish = tuple[_Kind, str, int, float]
-"""A link before its turn is read: its kind, the id that it belongs to, a slot and a score."""
+"""A link whose turn is not read yet: (kind, id of the hit or fact it belongs to, slot, score)."""
 
 
 class Linker:
@@ -44,14 +45,15 @@ class Linker:
         self._links: list[Link] = []
 
     def links(self, hits: dict[int, Hit], persona: tuple[Fact, ...]) -> list[Link]:
-        """`hits` are by entry number."""
+        """Return the links of the persona's facts and of `hits`, which are by entry number."""
         new = {self._slot(n): hit for n, hit in hits.items()}
         matches = np.array([*new], np.intp)
         self._known.update(new)
         self._scores.update((hit.id, hit.score) for hit in hits.values())
         new |= self._add(self._sequels(new))
         if persona:
-            # These seldom change within a conversation, since its own turns are excluded.
+            # The persona's updates are cached. They seldom change during a conversation, because
+            # the conversation's own turns are excluded from the search.
             stamp = (tuple(fact.id for fact in persona), self._updates.state())
             found = self._reader.cached("persona's updates", stamp, partial(self._later, persona))
             news = self._add(("update", id, self._slot(n), 0) for id, n in found)
@@ -66,7 +68,9 @@ class Linker:
                 for (id, _), slot in zip(statements, later, strict=True)
                 if slot
             )
-            # An update is the latest on its subject, but "I went from A to B" opens another one.
+            # An update is already the latest statement on its subject, so most need no further
+            # search. But a short one that tells of a change ("I went from A to B") brings up a new
+            # subject, B, which may have an update of its own.
             settled = {
                 slot: hit
                 for slot, hit in new.items()
@@ -95,7 +99,8 @@ class Linker:
             if hit.score < _LEADING_SCORE:
                 return
             if hit.kind == "turn":
-                # A long turn tells its own story, unless the query is about what was replied.
+                # A long turn is clear without its reply, so that reply scores low unless the query
+                # asks what was replied.
                 wanted = len(hit.text) <= _MOSTLY_A_QUESTION or self._query.cues["asks_reply"]
                 share = _REPLY if wanted else _REPLY / 20
                 yield "sequel", hit.id, self._exchanges.reply_to(slot), share * hit.score

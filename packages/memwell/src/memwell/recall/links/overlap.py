@@ -17,7 +17,7 @@ _NAME = re.compile(r" (?<=[\w,] )[\"“*']{0,2}([A-Z]\w+|\d{4}s)")
 
 
 class Overlap:
-    """Each text counts by its few rarest terms that some other entry holds too."""
+    """Compares each text with the entries, by the text's rarest terms that occur elsewhere too."""
 
     def __init__(self, entries: Entries, usable: Array, texts: Sequence[str]) -> None:
         said = [set(analyse(text).terms) for text in texts]
@@ -42,13 +42,16 @@ class Overlap:
         self._found = entries.postings.find(list(columns), usable)
 
     def holders(self) -> Slots:
-        """Return the entries that hold a truly rare one of these terms."""
+        """Return the entries that contain one of those terms, if few entries contain that term."""
         term, slot = self._found.term, self._found.slot
         rare: Slots = slot[np.bincount(term)[term] <= _MOST_HOLDERS]
         return rare
 
     def shares(self, pool: Array) -> tuple[Floats, Floats]:
-        """Give the share of each text's words, and its names, that each flagged entry holds."""
+        """Return how much of each text's words, and of its names, each entry in `pool` contains.
+
+        `pool` has a flag for each slot. Both results have a row for each text.
+        """
         slots, inside = pool.nonzero()[0], pool[self._found.slot]
         held = np.zeros((self._terms, len(slots)), np.float32)
         held[self._found.term[inside], slots.searchsorted(self._found.slot[inside])] = 1

@@ -1,7 +1,7 @@
-"""Finding the latest later statement on the subject of an earlier one.
+"""Finding a statement's update: the latest statement made after it on the same subject.
 
-A wrong link costs one line of a block, and a missed one leaves a stale statement standing alone.
-So the thresholds are generous.
+A wrong link costs one line of a block, but a missed one shows a stale statement with no correction.
+So the thresholds favour making a link.
 """
 
 from collections.abc import Sequence
@@ -16,30 +16,43 @@ from memwell.recall.index.entries import USER, Entries, Visibility
 from memwell.recall.links import cues
 from memwell.recall.links.overlap import Overlap
 
-# The likeness of two statements is their cosine, plus these for what else speaks for a link.
+# The likeness of two statements is their cosine, adjusted by these weights: for shared words, for a
+# shared name, for a word such as "moved", and for being a question.
 _SHARED_WORDS, _SHARED_NAME, _CHANGE, _QUESTION = 0.25, 0.25, 0.12, -0.25
 _LONG, _SHORT_TURN = 0.3, 16
-"""What is taken off for two turns that have twice this many terms, or more."""
+"""Likeness falls by up to `_LONG` when both turns have more than `_SHORT_TURN` terms.
+
+The full amount is taken off at twice that length.
+"""
 _ENOUGH = 0.58
+"""The likeness at which a later statement counts as an update."""
 _EVERY_PROMPT = 0.1
-"""Asked of a persona line's update besides, since a wrong one would be in every prompt."""
+"""Extra likeness required to update a persona fact, since a wrong link would be in every prompt."""
 _SAME_SITTING = 0.15
-"""Asked besides within a sitting, where people mostly enlarge on what they have just said."""
+"""Extra likeness required within one `SITTING`, where people mostly add to what they just said."""
 _NEARLY_AS_ALIKE = 0.15
 _SHORT_CORRECTION = 6  # terms
 _BY_WORDS_ALONE = 0.55
-"""What a match of all the words counts for in place of the cosine, where there is none to use."""
+"""If either statement has no vector, this times the share of matching words replaces the cosine."""
 
 # Comparing with every entry would cost more than the search itself, so a pool is chosen first.
 _NEWEST, _NEWEST_CHANGES = 48, 200
 _SMALL_MEMORY = 50
-"""The mean of fewer vectors than this is mostly those vectors, so less of it is subtracted."""
+"""With about this many entries or fewer, only part of the mean vector is subtracted.
+
+The mean of a few vectors is so close to each of them that subtracting it all would erase their
+meaning.
+"""
 SITTING = 3 * 3600 * 1_000_000
-"""In microseconds. Turns of one conversation that lie further apart are not one exchange."""
+"""Three hours, in microseconds. Turns of one conversation this close together are one sitting."""
 
 
 class Statement(NamedTuple):
-    """Words of the entry in `slot`. If they are a small part of it, its vector is not theirs."""
+    """Some words of the entry in `slot`.
+
+    `has_vector` is false if they are too small a part of the entry for its vector to describe them.
+    `standing` is true for a fact of the persona.
+    """
 
     slot: int
     text: str
@@ -48,7 +61,7 @@ class Statement(NamedTuple):
 
 
 class Updates:
-    """`now` is the latest time that is not in the future."""
+    """Finds updates among the user's own turns. An entry dated after `now` is never an update."""
 
     def __init__(self, entries: Entries, view: Visibility, now: int) -> None:
         self._entries, self._view, self._now = entries, view, now
@@ -56,7 +69,7 @@ class Updates:
         self._usable = view.visible & (entries.role[:size] == USER) & (entries.at[:size] <= now)
 
     def state(self) -> tuple[int, int]:
-        """Return what changes whenever a possible update comes, goes or is embedded."""
+        """Return a stamp that changes when a possible update is added, removed or embedded."""
         slots = self._usable.nonzero()[0]
         embedded = np.count_nonzero(self._entries.embeddings.scale[slots])
         return hash(self._entries.n[slots].tobytes()), int(embedded)
@@ -101,7 +114,8 @@ class Updates:
         asks = entries.trait("questions", pool) > 0
         likeness += _SHARED_WORDS * shares + _SHARED_NAME * names
         likeness += np.where(changes, _CHANGE, _QUESTION * asks)
-        # Long turns are alike when they share a topic, which is less than sharing a subject.
+        # Two long turns can have a high cosine just by sharing a broad topic, without being about
+        # the same thing.
         lengths = np.minimum(entries.length[slots][:, None], entries.length[pool])
         likeness -= _LONG * comparable * np.clip(lengths / _SHORT_TURN - 1, 0, 1)
         rows, columns = ((likeness >= _ENOUGH) & (pool != slots[:, None])).nonzero()
@@ -111,11 +125,15 @@ class Updates:
         return [self._latest(*pair) for pair in zip(statements, found, strict=True)]
 
     def tells_of_change(self, slot: int) -> bool:
-        """Say whether an update has a word such as "moved", and so may stand without the older."""
+        """Say whether an update has a word such as "moved", and so is clear when shown alone."""
         return bool(self._changes[slot])
 
     def _latest(self, statement: Statement, alike: list[tuple[float, int]]) -> int:
-        """Of those that are about as alike as the best, take the best of the last sitting."""
+        """Choose the update among `alike`, which are (likeness, slot) pairs.
+
+        Keep the pairs that are nearly as alike as the best, find the latest sitting among them, and
+        return the most alike statement of that sitting.
+        """
         entries, slot = self._entries, statement.slot
         later = []
         for likeness, other in alike:
@@ -132,7 +150,10 @@ class Updates:
         return max(pair for pair in later if self._together(pair[1], last))[1]
 
     def _follows(self, other: int, slot: int) -> bool:
-        """A statement dated in the future has no true date, so what arrived after it is later."""
+        """Say whether `other` is a later statement by the same speaker, and not a mere repeat.
+
+        If `slot` is dated in the future, its date is wrong, so the order of arrival decides.
+        """
         entries = self._entries
         at, group = entries.at[slot], entries.group[slot]
         later = other > slot if at > self._now else (entries.at[other], other) > (at, slot)
@@ -145,7 +166,10 @@ class Updates:
         return bool(same and abs(entries.at[one] - entries.at[other]) <= SITTING)
 
     def _correction(self, slot: int) -> int:
-        """Find a short "sorry, I meant 20" in the speaker's next turn, which needs no likeness."""
+        """Find a short correction, such as "sorry, I meant 20", in the speaker's next turn.
+
+        A correction counts even if it is not like the statement at all.
+        """
         entries, after = self._entries, self._view.after
         if not self._corrections[after[slot]] and not self._corrections[after[after[slot]]]:
             return 0

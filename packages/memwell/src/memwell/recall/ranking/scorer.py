@@ -1,4 +1,8 @@
-"""The fitted part of ranking: the order, the gate and the calibrated score."""
+"""The fitted part of ranking: the order, the gate and the calibrated score.
+
+The inputs are signals: numbers that describe how a candidate entry matches the query. The gate
+decides whether the query gets any hits at all.
+"""
 
 import json
 import math
@@ -23,11 +27,11 @@ _EASING = 2
 The best matches among many entries are seldom unrelated to the query.
 """
 _GOOD_ODDS, _LEAST_ODDS = 1, math.log(0.025)
-"""If the best hit's log odds are over the first value, hits under the second are dropped."""
+"""If the best hit's log odds are over `_GOOD_ODDS`, hits under `_LEAST_ODDS` are dropped."""
 _SAME_SUBJECT = 0.3
-"""A cosine this high keeps an entry that is far behind the best: it may be the later news."""
+"""An entry with this cosine is kept even if it is far behind the best: it may be an update."""
 _PARAPHRASE = 0.7
-"""A cosine this high opens the gate, however impersonal the query."""
+"""If any entry has this cosine, the query passes the gate even if it is not about the user."""
 
 Mode = Literal["model", "embedder", "keywords"]
 Signals = dict[str, Any]
@@ -57,7 +61,7 @@ class Net:
         self._direction = np.array(stored.get("direction", ()), np.float32)
 
     def __call__(self, signals: Signals, count: int) -> Floats:
-        # A signal beyond all that the fit saw counts as the nearest that it did see.
+        # Clamp each signal to the range that was seen when the weights were fitted.
         rows = table(signals, self._names, count)
         np.minimum(np.maximum(rows, self._low, out=rows), self._high, out=rows)
         sums = dots(self._weights, np.ascontiguousarray(rows.T))
@@ -71,9 +75,10 @@ class Net:
 
 
 def standing(order: Floats, literal: Array) -> Signals:
-    """Return how each candidate's place in the order compares with the others'.
+    """Return signals that say how far each candidate is behind the best one in `order`.
 
-    Whoever types an identifier or bare keywords wants an entry that holds them to come first.
+    `literal` flags the candidates that contain the query's identifier or bare keywords. The best of
+    those is first moved to the front, since that is what someone who types "ORD-4471" wants.
     """
     if 0 < np.count_nonzero(literal) < len(literal):
         best = np.argmax(np.where(literal, order, -np.inf))

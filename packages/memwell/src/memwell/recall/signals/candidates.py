@@ -36,7 +36,7 @@ def gather(
     exclude: Collection[int],
     shown: Array | None = None,
 ) -> Candidates | None:
-    """Choose by a rough sum over every entry, then work out the costlier signals for the chosen."""
+    """Choose the candidates by a cheap score over every entry, then compute their signals."""
     view = entries.view(exclude, shown)
     if not view.visible.any():
         return None
@@ -105,7 +105,7 @@ def _semantic(
 
 
 def _weights(entries: Entries, view: Visibility, grouped: Slots) -> Array | None:
-    """Make a fact's copies count as one entry, or its words would seem common."""
+    """Weigh the entries that state one fact as one entry in all, or its words would seem common."""
     if not len(grouped):
         return None
     weights, groups = view.visible.astype(np.float64), entries.group[grouped]
@@ -125,7 +125,7 @@ def _keep_best_of_groups(rough: Floats, entries: Entries, grouped: Slots) -> Non
 
 
 def _timing(entries: Entries, view: Visibility, query: ParsedQuery) -> Floats | None:
-    """Return, for every slot, whether it is in a period that the query names or soon after one."""
+    """Return two rows of weights by slot: said during a period the query names, and soon after."""
     if not dates.may_name_time(query.lowered):
         return None
     days = query.days(entries.at[: entries.size])
@@ -143,7 +143,7 @@ def _timing(entries: Entries, view: Visibility, query: ParsedQuery) -> Floats | 
 
 
 def _priors(entries: Entries, query: ParsedQuery, near: Slots) -> Signals:
-    """Return what kind of entry each is, whatever it is about, and what kind the query wants."""
+    """Return the signals for the kind of each entry, and for the kind that the query asks for."""
     slots, cues = near[0], query.cues
     counts = entries.traits.take(slots, axis=0).T.astype(np.float32, order="C")
     rate = dict(zip(TRAITS, counts / (counts[0] + 5), strict=False))

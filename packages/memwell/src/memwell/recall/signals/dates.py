@@ -36,7 +36,7 @@ _MOST_YEARS = 10
 
 
 class Period(NamedTuple):
-    """In days since 1970, with both ends."""
+    """The first and the last day, both included, counted in days since 1970."""
 
     first: int
     last: int
@@ -55,7 +55,11 @@ def _so_far(text: str) -> list[re.Match[str]]:
 
 
 def periods(text: str, oldest: int, today: int) -> list[Period]:
-    """Read lower-case text. A date without a year is in any year from the day `oldest` on."""
+    """Return the periods that lower-case `text` names.
+
+    A date without a year gives one period for each year from the day `oldest` on, at most the last
+    eleven.
+    """
     latest = 1970 + (today + 1) * 4 // 1461
     years = range(max(1970 + (oldest - 1) * 4 // 1461, latest - _MOST_YEARS), latest + 1)
     found = [period for match in _DATE.finditer(text) for period in _dated(match, years)]

@@ -11,16 +11,26 @@ _K1, _B = 1.2, 0.6
 _COUNTS = np.array([1, 2, 4, 8], np.float32)
 """The count that each stored level stands for."""
 _WINDOWS = np.array([[byte >> bit & 3 > 0 for bit in range(8)] for byte in range(256)], np.float32)
-"""For a set of passages, the pairs of adjacent passages that it touches."""
+"""For each byte of passage flags, which pairs of adjacent passages have a flag set.
+
+A passage is an eighth of an entry's terms.
+"""
 
 
 class Lexical:
-    """BM25 and the share of the query that is matched, for every slot; more for candidates."""
+    """Keyword signals.
+
+    BM25 and the matched share of the query (`cover`) are computed for every slot. `signals`
+    computes the costlier ones for the candidates only.
+    """
 
     def __init__(
         self, entries: Entries, view: Visibility, query: ParsedQuery, weight: Array | None
     ) -> None:
-        """`weight` is how much each slot counts towards a term's frequency, where that is not 1."""
+        """`weight` is how much each slot counts towards a term's frequency.
+
+        None means 1 for all.
+        """
         self._entries = entries
         self._found = found = entries.postings.find(query.terms, view.visible)
         size, terms = entries.size, len(query.terms)
@@ -35,7 +45,7 @@ class Lexical:
         idf = np.log((count + 10) / (holders + 0.5))
         held = idf * (holders > 0)
         self.held = held.sum() / max(idf.sum(), 1e-6)
-        """The share of the query that any entry holds."""
+        """The share of the query's terms, weighted by rarity, that occur in any entry."""
         self._share = (held / max(held.sum(), 1e-6)).astype(np.float32)
 
         share, counts = self._share[found.term], _COUNTS[found.level]

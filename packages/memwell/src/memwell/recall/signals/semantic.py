@@ -27,9 +27,10 @@ _FAINT = 0.15
 
 
 class Semantic:
-    """Cosines after subtracting the user's mean vector, which holds what all entries share.
+    """Signals of meaning, from centred vectors.
 
-    An entry that is not embedded yet is given the likeness that its keywords suggest.
+    A vector is centred by subtracting the mean of the user's vectors, which removes what all the
+    entries have in common. For an entry that is not embedded yet, its keyword match stands in.
     """
 
     def __init__(self, entries: Entries, query: ParsedQuery, mean: Floats, cover: Floats) -> None:
@@ -61,7 +62,8 @@ class Semantic:
 
         mean, factor = quantize(self._mean)
         values = entries.embeddings.values.take(pool, axis=0)
-        # With these, the product of two centred vectors is that of the plain ones less two offsets.
+        # The product of two centred vectors equals the product of the plain vectors minus an offset
+        # for each, so the centred vectors need not be built.
         square = float(self._mean @ self._mean)
         offset = dots(mean[None], values)[0] * inverse / factor - square / 2
         norm = np.maximum(1 - 2 * offset, 1e-4) ** -0.5
@@ -108,7 +110,10 @@ class Semantic:
         return signals
 
     def _sentences(self, near: Slots) -> Signals:
-        """Find the match in what a turn states, or in what the turn before it asks."""
+        """Return how well the query matches the statements, and the questions, within each turn.
+
+        Each is given for the candidate and for the turn before it.
+        """
         stored = self._entries.embeddings.sentences.take(near[:2].ravel(), axis=0)
         gains = sentences.gains(self._signs, stored)
         stated, asked = gains[:-1].max(axis=0).reshape(2, -1), gains[-1].reshape(2, -1)
@@ -158,8 +163,10 @@ class Semantic:
 def _nearest(probes: Array, held: Array, bits: Array) -> tuple[Array, Array]:
     """Return, for each probe and each row of token ids, the distance to the row's nearest token.
 
-    Also return each row's news: the tokens that it is the first to hold, that are related to the
-    first probe and are not among the others. "Violin" is news for a question about instruments.
+    The first probe stands for the whole query, and the others for the query's tokens.
+
+    Also return each row's "news": a score for tokens that no earlier row has, and that are related
+    to the query but not in it. "Violin" is news for a question about instruments.
     """
     width = max(1, np.count_nonzero(held.max(axis=0)))
     ids = held[:, :width].T.astype(np.intp, order="C")
