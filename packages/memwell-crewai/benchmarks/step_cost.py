@@ -18,11 +18,11 @@ class Instant(BaseLLM):
 def build(url):
     agents, role = {}, {"role": "Assistant", "goal": "Help", "backstory": "You help."}
 
-    def ask(user, conversation, text):
+    async def ask(user, conversation, text):
         if conversation not in agents:
             memory = url and LongTermMemory(url, user_id=user, conversation_id=conversation)
             agents[conversation] = Agent(**role, llm=Instant(model="instant"), memory=memory)
-        agents[conversation].kickoff(text)
+        await agents[conversation].kickoff_async(text)
 
     return ask
 
