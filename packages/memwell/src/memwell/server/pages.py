@@ -1,5 +1,9 @@
 """Rendering pages. They run no script and load nothing from elsewhere."""
 
+from integrations_common.prompt.notes import voice
+from memwell.server.examples import curl
+from memwell.server.failures import explain, reply_to
+from starlette.requests import Request
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +19,10 @@ _HEADERS = {
     # With `no-referrer`, a browser would send our own forms with `Origin: null`.
     "Referrer-Policy": "same-origin",
 }
+_ROUTER_PROBLEMS = {
+    "Not Found": "There is no such page.",
+    "Method Not Allowed": "This address cannot be opened by itself.",
+}
 
 _templates = Environment(
     loader=PackageLoader("memwell.server"),
@@ -23,17 +31,29 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters["excerpt"] = excerpt
+_templates.filters.update(excerpt=excerpt, voice=voice)
 
 
 def render(name: str, status: int = 200, **values: Any) -> Response:
     return HTMLResponse(_templates.get_template(name).render(values), status, _HEADERS)
 
 
+def refusal(request: Request, error: Exception) -> Response:
+    """Explain an error: with a page to a person, and in JSON to a program."""
+    path = request.scope["path"]
+    opened = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    if not opened and not path.startswith("/inspector"):
+        return reply_to(error)
+    status, failure = explain(error)
+    problem = _ROUTER_PROBLEMS.get(failure.error, failure.error)
+    return render("problem.html", status, root="../" * (path.count("/") - 1), problem=problem)
+
+
 def install(app: FastAPI) -> None:
     """Add the pages that need no token. Links are relative, so a proxy may add a prefix."""
 
     @app.get("/", include_in_schema=False)
+    @app.get("/inspector", include_in_schema=False)
     def home() -> Response:
         return RedirectResponse("inspector/")
 
@@ -43,7 +63,7 @@ def install(app: FastAPI) -> None:
 
     @app.get("/docs", include_in_schema=False)
     def docs() -> Response:
-        return render("docs.html", root="", spec=app.openapi(), type_of=_type_of)
+        return render("docs.html", root="", spec=app.openapi(), type_of=_type_of, curl=curl)
 
 
 def _type_of(schema: Mapping[str, Any]) -> str:

@@ -1,0 +1,38 @@
+"""Deleting a fact, a turn or a conversation, after showing what that takes and leaves."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from integrations_common.contract import limits
+from memwell.engine.preview import Preview
+from memwell.server.inspector.visit import Visit
+
+
+def ask(visit: Visit) -> Response:
+    if not (preview := _preview(visit)):
+        raise HTTPException(404, "There is no such memory. It may have been deleted already.")
+    return visit.show("forget.html", preview=preview, page=visit.paged(preview.turns))
+
+
+def forget(visit: Visit) -> Response:
+    """Delete only what the person was shown."""
+    conversation = visit.get("conversation")
+    listing = "conversations" if conversation else "facts"
+    with visit.changing() as memory:
+        if not (preview := _preview(visit)):
+            return visit.go(listing, done="gone")
+        if preview.digest != visit.form.get("shown"):
+            return RedirectResponse(visit.again(done="changed"), 303)
+        if conversation:
+            memory.forget_conversation(conversation)
+        else:
+            memory.forget(visit.get("id") or "")
+    return visit.go(listing, done="forget")
+
+
+def _preview(visit: Visit) -> Preview | None:
+    scope = visit.memory.scope
+    if conversation := visit.get("conversation"):
+        limits.check_id("The conversation's id", conversation)
+        return visit.engine.preview_forget_conversation(scope, conversation)
+    return visit.engine.preview_forget(scope, limits.check_id("The id", visit.get("id") or ""))
