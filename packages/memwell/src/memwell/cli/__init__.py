@@ -1,4 +1,4 @@
-"""The `memwell` command. Each subcommand is the `command` of one module, imported on use."""
+"""The `memwell` command. A subcommand's module is imported only when it is used."""
 
 import importlib
 import io
@@ -18,6 +18,7 @@ _SECTIONS = {
         "recall": "Show the memories that bear on a query.",
         "context": "Print the block that an agent's prompt would get.",
         "facts": "List the facts that hold now.",
+        "get": "Show one fact, whether or not it holds.",
         "persona": "Show the short standing profile.",
         "scenes": "List the topics that facts and turns fall into.",
         "conversations": "List the conversations.",
@@ -25,14 +26,26 @@ _SECTIONS = {
     },
     "Change": {
         "remember": "Store a fact.",
+        "update": "Reword a fact.",
+        "pin": "Keep a fact in the persona.",
+        "unpin": "Keep a fact out of the persona.",
+        "withhold": "Keep a fact from agents, and delete nothing.",
+        "reinstate": "Make an ended or withheld fact hold again.",
+    },
+    "Delete": {
         "forget": "Delete facts or turns, and all that came of them.",
+        "forget-conversation": "Delete a conversation, and all that came of it.",
         "erase": "Delete all that is kept for a user.",
+        "erase-tenant": "Delete all that is kept for a tenant's users.",
+        "expire": "Delete every user's old turns.",
     },
     "Move": {
         "import": "Read chats, mem0's memories or an export from files.",
         "export": "Write all of a user's memory as JSON Lines.",
+        "move": "Copy a whole SQLite store to Postgres.",
     },
     "Run": {
+        "users": "List the users.",
         "flush": "Finish background work and deliver queued writes.",
         "doctor": "Check the store, the model and the outbox.",
         "reembed": "Make vectors anew, after a change of embedder.",
@@ -42,6 +55,11 @@ _SECTIONS = {
         "token": "Manage the server's access tokens.",
         "mcp": "Serve one user's memory to an MCP client.",
     },
+}
+# These share a module. Any other is the `command` of the module that has its name.
+_SHARED_MODULES = {
+    **dict.fromkeys(("get", "update", "pin", "unpin", "withhold", "reinstate"), "corrections"),
+    **dict.fromkeys(("users", "expire", "erase-tenant"), "administration"),
 }
 _INTERRUPTED = 130
 
@@ -57,8 +75,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        module = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
-        command: click.Command = importlib.import_module(f"{__name__}.{module}").command
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name.replace("-", "_")
+        module = importlib.import_module(f"{__name__}.{_SHARED_MODULES.get(cmd_name, name)}")
+        command: click.Command = getattr(module, name if cmd_name in _SHARED_MODULES else "command")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,10 +1,13 @@
 """`memwell context`."""
 
+from typing import Any
+from datetime import datetime
+from memwell.cli.filters import filter_options, now_option, shared_option
 import click
 
 from integrations_common.contract.defaults import CONTEXT_TOKENS
 from memwell.cli import listing, progress
-from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import print_json, say
 
 
@@ -17,13 +20,16 @@ from memwell.cli.output import print_json, say
     show_default=True,
     help="The most tokens.",
 )
-@target_options
+@now_option
+@filter_options
+@shared_option
+@namespace_options
 @json_option
-def command(query: tuple[str, ...], budget: int, target: Target, as_json: bool) -> None:
+def command(query: tuple[str, ...], budget: int, now: datetime | None, filters: dict[str, Any], shared: tuple[str, ...], target: Target, as_json: bool) -> None:
     """Print the block that an agent's prompt would get for QUERY."""
-    memory, asked = target.open(), " ".join(query)
+    memory, asked = target.open(shared=shared), " ".join(query)
     with progress.bar("Recalling"):
-        if not (block := memory.context(asked, budget)):
+        if not (block := memory.context(asked, budget, now=now, **filters)):
             memory.search(asked, 1)  # an outage also gives an empty block, but makes this raise
     if as_json:
         print_json({"context": block})

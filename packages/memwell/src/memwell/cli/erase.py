@@ -4,12 +4,12 @@ import click
 
 from integrations_common import Admin, Memory, NotAuthorized, Unsupported
 from memwell.cli import progress
-from memwell.cli.options import DEFAULT_USER, Target, json_option, target_options
+from memwell.cli.options import DEFAULT_USER, Target, json_option, target_options, yes_option
 from memwell.cli.output import print_json, printable, remark, say
 
 
 @click.command("erase")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@yes_option
 @target_options
 @json_option
 def command(yes: bool, target: Target, as_json: bool) -> None:

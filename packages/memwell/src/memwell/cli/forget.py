@@ -3,14 +3,14 @@
 import click
 
 from memwell.cli import progress
-from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import print_json, say
 
 
 @click.command("forget")
 @click.argument("ids", nargs=-1, required=True)
 @click.option("--conversation", "-c", metavar="ID", help="Which one, if two use the same turn id.")
-@target_options
+@namespace_options
 @json_option
 def command(ids: tuple[str, ...], conversation: str | None, target: Target, as_json: bool) -> None:
     """Delete facts or turns, and all that came of them.

@@ -4,13 +4,13 @@ import click
 
 from integrations_common.prompt.notes import voice
 from memwell.cli import listing
-from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.options import Target, json_option, namespace_options
 
 
 @click.command("history")
 @click.argument("conversation", default="default")
 @listing.ids_option
-@target_options
+@namespace_options
 @json_option
 def command(conversation: str, ids: bool, target: Target, as_json: bool) -> None:
     """Show CONVERSATION's turns in order. `memwell conversations` lists the ids."""

@@ -17,7 +17,7 @@ class _Identified(Protocol):
 
 T = TypeVar("T", bound=_Identified)
 
-ids_option = click.option("--ids", is_flag=True, help="Show the ids that `memwell forget` takes.")
+ids_option = click.option("--ids", is_flag=True, help="Show the ids that other commands take.")
 
 
 def show(

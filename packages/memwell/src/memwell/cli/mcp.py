@@ -1,20 +1,22 @@
 """`memwell mcp`."""
 
+from memwell.cli.filters import shared_option
 import logging
 
 import click
 
 from integrations_common import Memory
 from memwell.cli.extras import needs_extra
-from memwell.cli.options import Target, target_options
+from memwell.cli.options import Target, namespace_options
 
 _SEARCH_SECONDS = 10.0  # a tool call may take longer than a recall before each prompt
 
 
 @click.command("mcp")
-@target_options
+@namespace_options
+@shared_option
 @click.option("--verbose", "-v", is_flag=True, help="Log each message, on stderr.")
-def command(target: Target, verbose: bool) -> None:
+def command(target: Target, shared: tuple[str, ...], verbose: bool) -> None:
     """Serve one user's memory to an MCP client, over stdin and stdout."""
     with needs_extra("mcp"):
         from memwell.mcp.server import create_server
@@ -25,6 +27,8 @@ def command(target: Target, verbose: bool) -> None:
         target.user_id,
         target.url,
         tenant_id=target.tenant,
+        namespace=target.namespace,
+        shared=shared,
         on_error="raise",
         recall_timeout=_SEARCH_SECONDS,
     )

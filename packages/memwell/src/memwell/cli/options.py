@@ -2,8 +2,10 @@
 
 import functools
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 import click
@@ -37,6 +39,18 @@ tenant_option = click.option(
     help="The tenant that the user belongs to. Default: MEMWELL_TENANT, else none.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
+
+class Age(click.ParamType):
+    """A number of hours, days or weeks. A bare number is refused: a wrong guess would delete."""
+
+    name = "age"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not (found := re.fullmatch(r"([1-9][0-9]{0,3}) ?([hdw])", value.strip().lower())):
+            self.fail("Give 1 to 9999 hours, days or weeks, as in 48h, 90d or 12w.", param, ctx)
+        return int(found[1]) * timedelta(hours={"h": 1, "d": 24, "w": 168}[found[2]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +60,7 @@ class Target:
     user: str | None
     tenant: str | None
     backend: str | None
+    namespace: str | None = None
 
     @property
     def url(self) -> str:
@@ -62,7 +77,9 @@ class Target:
 
     @property
     def who(self) -> str:
-        return f"user {self.user_id!r}" + (f" of tenant {self.tenant!r}" if self.tenant else "")
+        tenant = f" of tenant {self.tenant!r}" if self.tenant else ""
+        namespace = f" in namespace {self.namespace!r}" if self.namespace else ""
+        return f"user {self.user_id!r}{tenant}{namespace}"
 
     def existing_url(self) -> str:
         """Return the URL, unless it may be mistyped: opening a missing file would make one."""
@@ -74,12 +91,14 @@ class Target:
             )
         return self.url
 
-    def open(self, *, create: bool = False) -> Memory:
+    def open(self, *, create: bool = False, shared: Iterable[str] = ()) -> Memory:
         """Return a `Memory` whose failures raise. Only with `create` is a new file made."""
         return Memory(
             self.user_id,
             self.url if create else self.existing_url(),
             tenant_id=self.tenant,
+            namespace=self.namespace,
+            shared=shared,
             on_error="raise",
             recall_timeout=_RECALL_SECONDS,
         )
@@ -96,3 +115,15 @@ def target_options(command: Callable[..., None]) -> Callable[..., None]:
         command(target=Target(user, tenant, backend), **rest)
 
     return with_target
+
+
+def namespace_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `target_options`, with `--namespace` too. It is not for what covers a whole user."""
+
+    @target_options
+    @click.option("--namespace", metavar="NAME", help="A part of the user's memory. Default: all.")
+    @functools.wraps(command)
+    def in_namespace(target: Target, namespace: str | None, **rest: Any) -> None:
+        command(target=replace(target, namespace=namespace), **rest)
+
+    return in_namespace

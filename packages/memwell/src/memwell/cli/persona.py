@@ -3,12 +3,12 @@
 import click
 
 from memwell.cli import listing
-from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.options import Target, json_option, namespace_options
 
 
 @click.command("persona")
 @listing.ids_option
-@target_options
+@namespace_options
 @json_option
 def command(ids: bool, target: Target, as_json: bool) -> None:
     """Show the short standing profile, most important first."""

@@ -1,5 +1,7 @@
 """`memwell recall`."""
 
+from typing import Any
+from memwell.cli.filters import filter_options, now_option, shared_option
 from datetime import datetime
 
 import click
@@ -7,7 +9,7 @@ import click
 from integrations_common import Hit
 from integrations_common.prompt.notes import voice
 from memwell.cli import listing, progress
-from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import day
 
 
@@ -16,27 +18,26 @@ from memwell.cli.output import day
 @click.option(
     "--limit", "-n", type=click.IntRange(1), default=10, show_default=True, help="The most to show."
 )
-@click.option(
-    "--now",
-    type=datetime.fromisoformat,
-    metavar="TIME",
-    help="When the question is asked, in ISO 8601. 'Yesterday' counts from it. Default: now.",
-)
+@now_option
+@filter_options
+@shared_option
 @listing.ids_option
-@target_options
+@namespace_options
 @json_option
 def command(
     query: tuple[str, ...],
     limit: int,
     now: datetime | None,
+    filters: dict[str, Any],
+    shared: tuple[str, ...],
     ids: bool,
     target: Target,
     as_json: bool,
 ) -> None:
     """Show the memories that bear on QUERY, best first."""
-    memory = target.open()
+    memory = target.open(shared=shared)
     with progress.bar("Recalling"):
-        hits = memory.search(" ".join(query), limit, now=now)
+        hits = memory.search(" ".join(query), limit, now=now, **filters)
     listing.show(
         hits,
         {

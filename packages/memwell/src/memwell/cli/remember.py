@@ -1,21 +1,25 @@
 """`memwell remember`."""
 
+from typing import Any
+from memwell.cli.filters import JsonObject
 import click
 
 from memwell.cli import progress
-from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import print_json, say
 
 
 @click.command("remember")
 @click.argument("text", nargs=-1, required=True)
 @click.option("--speaker", metavar="NAME", help="The agent whose finding it is, if not the user's.")
-@target_options
+@click.option("--metadata", type=JsonObject(), help="A JSON object, which `--where` can match.")
+@click.option("--expires-at", metavar="TIME", help="When it is to be forgotten, in ISO 8601.")
+@namespace_options
 @json_option
-def command(text: tuple[str, ...], speaker: str | None, target: Target, as_json: bool) -> None:
+def command(text: tuple[str, ...], speaker: str | None, metadata: dict[str, Any] | None, expires_at: str | None, target: Target, as_json: bool) -> None:
     """Store TEXT as a fact."""
     memory = target.open(create=True)
-    fact = memory.remember(" ".join(text), speaker)
+    fact = memory.remember(" ".join(text), speaker, metadata=metadata, expires_at=expires_at)
     if as_json:
         print_json(fact)
     else:

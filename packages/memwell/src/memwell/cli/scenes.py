@@ -3,12 +3,12 @@
 import click
 
 from memwell.cli import listing
-from memwell.cli.options import Target, json_option, target_options
+from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import day
 
 
 @click.command("scenes")
-@target_options
+@namespace_options
 @json_option
 def command(target: Target, as_json: bool) -> None:
     """List the topics that facts and turns fall into, the most recent first."""

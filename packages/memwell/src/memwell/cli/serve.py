@@ -1,5 +1,6 @@
 """`memwell serve`."""
 
+from datetime import timedelta
 import re
 from contextlib import closing, suppress
 
@@ -7,7 +8,7 @@ import click
 
 from integrations_common.contract.errors import BackendUnavailable
 from memwell.cli.extras import needs_extra
-from memwell.cli.options import backend_option
+from memwell.cli.options import Age, backend_option
 from memwell.cli.output import remark
 from memwell.cli.token import database_url
 from memwell.connect import database
@@ -47,6 +48,12 @@ _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*?#@\s]+")
     show_default=True,
     help="The number of processes. Use up to one for each core.",
 )
+@click.option(
+    "--expire-older-than",
+    type=Age(),
+    envvar="MEMWELL_EXPIRE_OLDER_THAN",
+    help="Every hour, delete turns that are older than this, such as 90d. Pinned facts stay.",
+)
 @click.option("--no-redact", is_flag=True, help="Store keys and passwords as clients send them.")
 @click.option("--access-log", is_flag=True, help="Log each request.")
 def command(
@@ -56,6 +63,7 @@ def command(
     allow_host: tuple[str, ...],
     allow_origin: tuple[str, ...],
     workers: int,
+    expire_older_than: timedelta | None,
     no_redact: bool,
     access_log: bool,
 ) -> None:
@@ -89,8 +97,10 @@ def command(
 
     def announce(address: str) -> None:
         remark(f"Serving {db.name} at {address}")
+        if expire_older_than:
+            remark(f"Turns are deleted once they are {expire_older_than / timedelta(1):g} days old.")
         if not has_tokens:
             remark("It has no token yet. Make one with: memwell token create --user NAME")
 
-    options = Options(url, host, port, workers, allow_host, origins, not no_redact, access_log)
+    options = Options(url, host, port, workers, allow_host, origins, not no_redact, access_log, expire_older_than)
     serve(options, announce)

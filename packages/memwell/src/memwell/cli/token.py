@@ -38,16 +38,21 @@ def command() -> None:
 @click.option("--user", "-u", metavar="ID", help="The one user whose memory it opens.")
 @click.option("--tenant", metavar="ID", help="That user's tenant, if any.")
 @click.option("--service", is_flag=True, help="Open every user's memory, for your own back end.")
+@click.option(
+    "--shared", multiple=True, metavar="ID", help="A shared memory that it may read. Repeatable."
+)
 @click.option("--label", help="A note for `memwell token list`.")
 @backend_option
 def create(
-    user: str | None, tenant: str | None, service: bool, label: str | None, backend: str | None
+    user: str | None, tenant: str | None, service: bool, shared: tuple[str, ...], label: str | None, backend: str | None
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
     if service == (user is not None) or (service and tenant is not None):
         raise click.UsageError("Pass either --user (and perhaps --tenant), or --service.")
+    if service and shared:
+        raise click.UsageError("A service token may read every memory, so it takes no --shared.")
     scope = None if user is None else Scope(user, tenant)
-    click.echo(tokens.create(_open(backend, create=True), scope, label))
+    click.echo(tokens.create(_open(backend, create=True), scope, label, shared))
 
 
 @command.command("list")
@@ -79,4 +84,5 @@ def _holder(token: tokens.Token) -> str:
     if token.scope is None:
         return "any user"
     tenant = token.scope.tenant_id
-    return repr(token.scope.user_id) + (f" of {tenant!r}" if tenant else "")
+    reads = f", reading {', '.join(map(repr, token.shared))}" if token.shared else ""
+    return repr(token.scope.user_id) + (f" of {tenant!r}" if tenant else "") + reads

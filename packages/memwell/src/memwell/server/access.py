@@ -1,11 +1,12 @@
 """Who is calling, and whose memory they get."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from integrations_common import Memory
+from integrations_common import Admin, Memory
 from integrations_common.contract import limits
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.types import Scope
@@ -28,20 +29,39 @@ class Access:
             raise _unauthorized("The token was revoked.")
         return token
 
-    def memory(self, token: Token, user_id: str | None, tenant_id: str | None) -> Memory:
+    def memory(self, token: Token, user_id: str | None, tenant_id: str | None, namespace: str | None = None, shared: Sequence[str] = ()) -> Memory:
         """Open the memory that a request names, or else the token's own."""
         scope = token.scope
         if user_id is not None or tenant_id is not None or scope is None:
             scope = _named(user_id, tenant_id)
         if token.scope not in (None, scope):
             raise HTTPException(403, "The token is for another user or tenant.")
+        if namespace is not None:
+            limits.check_id("namespace", namespace)
+        if len(shared) > limits.SHARED_MEMORIES:
+            raise InvalidInput(f"shared names at most {limits.SHARED_MEMORIES} users.")
+        for other in shared:
+            limits.check_id("A shared user's id", other)
+            if token.scope and other not in (scope.user_id, *token.shared):
+                raise HTTPException(
+                    403,
+                    f"The token may not read the shared memory {other!r}. Make one that may, with "
+                    "`memwell token create --shared`.",
+                )
         return Memory(
             scope.user_id,
             self.engine,
             tenant_id=scope.tenant_id,
+            namespace=namespace,
+            shared=shared,
             on_error="raise",
             redact=self.redact,
         )
+
+    def admin(self, token: Token) -> Admin:
+        if token.scope is not None:
+            raise HTTPException(403, "Only a service token may list or change many users.")
+        return Admin(self.engine)
 
 
 def bearer_digest(request: Request) -> str:

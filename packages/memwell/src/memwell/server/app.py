@@ -14,9 +14,8 @@ from starlette.responses import Response
 
 from integrations_common.backends.memwell_http import wire
 from memwell.engine.backend import Engine
-from memwell.server import api, inspector, pages, status
+from memwell.server import administration, api, inspector, pages, status
 from memwell.server.access import Access
-from memwell.server.failures import reply_to
 from memwell.server.gateway import routes as gateway
 from memwell.server.guard import Guard
 from memwell.server.lanes import Lanes
@@ -35,6 +34,7 @@ class _App(FastAPI):
         bodies: list[type[BaseModel]] = [
             wire.Failure,
             *api.routes.bodies(),
+            *administration.routes.bodies(),
             *gateway.routes.bodies(),
         ]
         _, found = models_json_schema([(b, "validation") for b in bodies], ref_template=SCHEMAS)
@@ -66,6 +66,7 @@ def create_app(
     access, metrics = Access(engine, redact), Metrics()
     lanes = Lanes(remote=engine.remote)
     api.routes.install(app, access, lanes)
+    administration.routes.install(app, access, lanes)
     gateway.routes.install(app, access, lanes)
     status.install(app, access, metrics, lanes)
     inspector.install(app, access)
@@ -83,5 +84,5 @@ def create_app(
     return app
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
-    return reply_to(error)
+async def _refuse(request: Request, error: Exception) -> Response:
+    return pages.refusal(request, error)

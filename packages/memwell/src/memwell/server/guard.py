@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -15,7 +15,7 @@ from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.limits import REQUEST_BYTES
 from integrations_common.engine_support import OnceLog
 from memwell.server.admission import Busy
-from memwell.server.failures import reply_to
+from memwell.server.pages import refusal
 from memwell.server.metrics import Metrics
 
 _FORM_BYTES = 64 * 1024
@@ -77,7 +77,7 @@ class Guard:
         except Exception as error:
             if status != _GONE:
                 raise
-            await reply_to(error)(scope, receive, reply)
+            await refusal(Request(scope), error)(scope, receive, reply)
         finally:
             self._metrics.observe(scope["path"], status, time.perf_counter() - started)
 

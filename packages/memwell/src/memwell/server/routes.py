@@ -4,6 +4,7 @@ Checking the token, validating the body, the work and the reply take one trip to
 FastAPI's own way takes three trips, and reads a large body before it knows who sent it.
 """
 
+from memwell.server.examples import BODIES
 import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -16,7 +17,6 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from integrations_common import Memory
 from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.moments import Moment, made_at
@@ -26,7 +26,7 @@ from memwell.server.failures import mistakes_in
 from memwell.server.lanes import Lanes
 from memwell.store.tokens import Token
 
-Handler = TypeVar("Handler", bound=Callable[[Memory, Any], BaseModel | Response])
+Handler = TypeVar("Handler", bound=Callable[[Any, Any], BaseModel | Response])
 
 SCHEMAS = "#/components/schemas/{model}"
 
@@ -41,7 +41,8 @@ FAILURES: dict[int | str, dict[str, Any]] = {
     for status, meaning in {
         400: "The request is malformed, or past a limit.",
         401: "The token is missing, unknown or revoked.",
-        403: "The token is another user's, or the request came from another origin.",
+        403: "The token may not do this, or the request came from another origin.",
+        404: "There is no fact with that id.",
         413: "The body is over 16 MB.",
         503: "The store is unavailable, or the server is full. Safe to retry.",
     }.items()
@@ -57,11 +58,11 @@ class _Direct(APIRoute):
 
 @dataclass(frozen=True, slots=True)
 class Routes:
-    """A group of POST routes. `whose` gives the user and tenant that a body names."""
+    """A group of POST routes. `open` gives the `Memory` or the `Admin` that a request may use."""
 
     tag: str
-    whose: Callable[[Token, Any], tuple[str | None, str | None]]
-    handlers: dict[str, Callable[[Memory, Any], BaseModel | Response]] = field(default_factory=dict)
+    open: Callable[[Access, Token, Any], object]
+    handlers: dict[str, Callable[[Any, Any], BaseModel | Response]] = field(default_factory=dict)
 
     def post(self, path: str) -> Callable[[Handler], Handler]:
         """Serve `handler(memory, body)`. Its annotations and docstring make the API docs."""
@@ -79,6 +80,8 @@ class Routes:
         for (path, handler), model in zip(self.handlers.items(), self.bodies(), strict=True):
             reply = get_type_hints(handler)["return"]
             streams = issubclass(reply, Response)
+            content = _json(model)
+            content["application/json"]["example"] = BODIES[path]
             app.router.add_api_route(
                 path,
                 self._endpoint(access, lanes, path, model),
@@ -91,7 +94,7 @@ class Routes:
                 response_model=None if streams else reply,
                 response_class=reply if streams else JSONResponse,
                 responses=FAILURES,
-                openapi_extra=BEARER | {"requestBody": {"required": True, "content": _json(model)}},
+                openapi_extra=BEARER | {"requestBody": {"required": True, "content": content}},
             )
 
     def _endpoint(
@@ -103,7 +106,7 @@ class Routes:
             with deadlines.WaitsEndAt(deadline), made_at(arrived):
                 token = access.token(digest)
                 body = _validate(model, data)
-                reply = self.handlers[path](access.memory(token, *self.whose(token, body)), body)
+                reply = self.handlers[path](self.open(access, token, body), body)
             if isinstance(reply, Response):
                 return reply
             text = reply.model_dump_json(include=reply.model_fields_set)

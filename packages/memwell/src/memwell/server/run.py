@@ -1,12 +1,14 @@
 """Listening, and stopping cleanly."""
 
+from datetime import timedelta
+from memwell.server.retention import expiring
 import ipaddress
 import logging
 import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,6 +36,7 @@ class Options:
     allowed_origins: Sequence[str] = ()
     redact: bool = True
     access_log: bool = False
+    expire_older_than: timedelta | None = None
 
 
 def serve(options: Options, announce: Callable[[str], None]) -> None:
@@ -82,7 +85,9 @@ def _work(options: Options, listener: socket.socket, on_ready: Callable[[], obje
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
         on_ready()
-        server.run([listener])
+        age = options.expire_older_than
+        with expiring(engine, age) if age else nullcontext():
+            server.run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,5 +1,7 @@
 """The server's access tokens. Only their hashes are kept."""
 
+import json
+from collections.abc import Sequence
 import hashlib
 import secrets
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from integrations_common.contract import limits
 from integrations_common.contract.types import Scope
 from memwell.store.database import Database, from_micros, to_micros
 
-_COLUMNS = "id, scope, label, created_at, revoked_at"
+_COLUMNS = "id, scope, label, created_at, revoked_at, shared"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,8 @@ class Token:
     label: str | None
     created_at: datetime
     revoked_at: datetime | None
+    shared: tuple[str, ...] = ()
+    """The other users of the same tenant whose memory a user's token may search."""
 
 
 def digest_of(secret: str) -> str:
@@ -29,7 +33,7 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def create(db: Database, scope: Scope | None, label: str | None = None) -> str:
+def create(db: Database, scope: Scope | None, label: str | None = None, shared: Sequence[str] = ()) -> str:
     """Return a new token. This is the only time that it can be read."""
     named = {"The label": label}
     if scope:
@@ -37,11 +41,13 @@ def create(db: Database, scope: Scope | None, label: str | None = None) -> str:
     for name, value in named.items():
         if value is not None:
             limits.check_id(name, value)
+    readable = json.dumps([limits.check_id("A shared user's id", id) for id in shared])
     secret = f"memwell_{wire.account_of(scope)}{secrets.token_hex(20)}"
     digest = digest_of(secret)
     row = (digest, digest[:12], scope and scope.key, label, to_micros(datetime.now(UTC)))
     with db.write() as tx:
-        tx.execute(f"INSERT INTO tokens (digest, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, NULL)", row)
+        insert = f"INSERT INTO tokens (digest, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, NULL, ?)"
+        tx.execute(insert, (*row, readable))
     return secret
 
 
@@ -68,7 +74,7 @@ def revoke(db: Database, id_or_secret: str) -> bool:
 
 
 def _token(
-    id: str, scope: str | None, label: str | None, created: int, revoked: int | None
+    id: str, scope: str | None, label: str | None, created: int, revoked: int | None, shared: str | None
 ) -> Token:
     return Token(
         id,
@@ -76,4 +82,5 @@ def _token(
         label,
         from_micros(created),
         from_micros(revoked) if revoked else None,
+        tuple(json.loads(shared or "[]")),
     )

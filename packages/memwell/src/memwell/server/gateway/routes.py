@@ -1,5 +1,7 @@
 """The five routes that reach a user's memory."""
 
+from memwell.server.access import Access
+from memwell.store.tokens import Token
 from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
@@ -18,25 +20,28 @@ _STRATEGY = "hybrid"
 _DEFAULT_LIMIT, _LARGEST_LIMIT = 5, 1000
 _RECALLED = 12
 
-# These clients send a made-up user_id on some routes and none on others, so a user's token decides.
-routes = Routes(
-    "TDAM gateway",
-    lambda token, body: (None, None) if token.scope else (body.user_id, body.tenant_id),
-)
+
+def _open(access: Access, token: Token, body: shapes.GatewayRequest) -> Memory:
+    """These clients send a made-up user_id on some routes and none on others: a token decides."""
+    user_id, tenant_id = (None, None) if token.scope else (body.user_id, body.tenant_id)
+    return access.memory(token, user_id, tenant_id, body.namespace)
+
+
+routes = Routes("TDAM gateway", _open)
 
 
 @routes.post("/capture")
 def gateway_capture(memory: Memory, body: shapes.Capture) -> shapes.Captured:
     """Store an exchange durably. An agent's first-person report is kept as its finding."""
     return shapes.Captured(
-        l0_recorded=capture.store(_within(memory, body), body), scheduler_notified=True
+        l0_recorded=capture.store(memory, body), scheduler_notified=True
     )
 
 
 @routes.post("/recall")
 def gateway_recall(memory: Memory, body: shapes.GatewayRecall) -> shapes.Recalled:
     """Get a block for a prompt, from all sessions: the persona and what bears on the query."""
-    found = direct.answer(_within(memory, body), Query(body.query, _RECALLED), standing=True)
+    found = direct.answer(memory, Query(body.query, _RECALLED), standing=True)
     context, count = layout.context(found, body.query)
     if not count:
         return shapes.Recalled(context="", memory_count=0)
@@ -46,7 +51,6 @@ def gateway_recall(memory: Memory, body: shapes.GatewayRecall) -> shapes.Recalle
 @routes.post("/search/memories")
 def search_memories(memory: Memory, body: shapes.MemorySearch) -> shapes.MemoryResults:
     """Search the facts and findings that hold now."""
-    memory = _within(memory, body)
     # A hit is one fact, known by its id, or a turn that holds some.
     facts: defaultdict[object, list[Fact]] = defaultdict(list)
     for fact in _facts_in(memory, body.scene):
@@ -77,7 +81,7 @@ def search_conversations(memory: Memory, body: shapes.ConversationSearch) -> sha
         turns = [hit for hit in hits if hit.conversation_id]
         return [hit for hit in turns if body.session_key in (None, "", hit.conversation_id)]
 
-    picked = _search(_within(memory, body), body, pick)
+    picked = _search(memory, body, pick)
     return shapes.Results(results=layout.messages(picked), total=len(picked))
 
 
@@ -86,20 +90,6 @@ def end_session(memory: Memory, body: shapes.Session) -> wire.Flushed:
     """Wait until all earlier captures are searchable. The session key can be used again."""
     memory.flush()
     return wire.Flushed(flushed=True)
-
-
-def _within(memory: Memory, body: shapes.GatewayRequest) -> Memory:
-    """Narrow the memory to the namespace that the request names, if any."""
-    if body.namespace is None:
-        return memory
-    return Memory(
-        memory.scope.user_id,
-        memory.backend,
-        tenant_id=memory.scope.tenant_id,
-        namespace=limits.check_id("namespace", body.namespace),
-        on_error=memory.on_error,
-        redact=memory.redact,
-    )
 
 
 def _facts_in(memory: Memory, scene: str | None) -> list[Fact]:
