@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 from server_helpers import Served
 
@@ -11,3 +14,27 @@ def server(sqlite_url):
 @pytest.fixture
 def token(server):
     return server.token("alice")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (
+        path := shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    ):
+        reason = "Chromium is not installed: `chromium` was not found"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        # Chromium would otherwise look up its maker's hosts.
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=path, args=[only_loopback])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        context.set_default_timeout(60_000)
+        yield context.new_page()

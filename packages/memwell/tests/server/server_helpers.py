@@ -44,9 +44,9 @@ class Served:
         self._server.should_exit = self._server.force_exit = True
         self._thread.join()
 
-    def token(self, user_id=None, tenant_id=None):
+    def token(self, user_id=None, tenant_id=None, shared=()):
         """Make a user's token or, with no user, a service's."""
-        return tokens.create(self.engine.db, user_id and Scope(user_id, tenant_id))
+        return tokens.create(self.engine.db, user_id and Scope(user_id, tenant_id), shared=shared)
 
     def revoke(self, token):
         assert tokens.revoke(self.engine.db, token)

@@ -7,7 +7,7 @@ from integrations_common._input import validation
 from integrations_common._input.redaction import redact
 from integrations_common._input.validation import admit_entry, storable
 from integrations_common._outbox.queue import backlogs
-from integrations_common._runtime import deadlines, faults
+from integrations_common._runtime import deadlines, faults, tracing
 from integrations_common._runtime.backoff import Backoff
 from integrations_common._runtime.breaker import Breaker, CircuitOpen
 from integrations_common._runtime.deadlines import seconds_until
@@ -47,6 +47,7 @@ __all__ = [
     "start_daemon",
     "storable",
     "threaded",
+    "tracing",
     "transport_for",
     "validation",
 ]

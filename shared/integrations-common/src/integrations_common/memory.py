@@ -146,7 +146,7 @@ class Memory:
         asked = validation.admit_query(asked, self.redact)
         if not asked.text or not limit:
             return []
-        return self._access.read(partial(self.backend.recall, self.scope, asked))
+        return self._access.search(asked)
 
     def recall(
         self,
@@ -294,9 +294,8 @@ class Memory:
         note = validation.admit(note, self.redact)
         if not note.text.strip():
             raise InvalidInput("There is nothing to remember: the text is blank.")
-        if expires_at is None:
-            return self.backend.remember(self.scope, note)
-        return self.backend.remember_until(self.scope, note, moment("expires_at", expires_at))
+        until = None if expires_at is None else moment("expires_at", expires_at)
+        return self._access.remember(note, until)
 
     def forget(self, id: str, conversation_id: str | None = None) -> bool:
         """Delete a fact or a turn with all that came of it, and say whether there was one.

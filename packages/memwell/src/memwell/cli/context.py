@@ -1,12 +1,13 @@
 """`memwell context`."""
 
-from typing import Any
 from datetime import datetime
-from memwell.cli.filters import filter_options, now_option, shared_option
+from typing import Any
+
 import click
 
 from integrations_common.contract.defaults import CONTEXT_TOKENS
 from memwell.cli import listing, progress
+from memwell.cli.filters import filter_options, now_option, shared_option
 from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import print_json, say
 
@@ -25,7 +26,15 @@ from memwell.cli.output import print_json, say
 @shared_option
 @namespace_options
 @json_option
-def command(query: tuple[str, ...], budget: int, now: datetime | None, filters: dict[str, Any], shared: tuple[str, ...], target: Target, as_json: bool) -> None:
+def command(
+    query: tuple[str, ...],
+    budget: int,
+    now: datetime | None,
+    filters: dict[str, Any],
+    shared: tuple[str, ...],
+    target: Target,
+    as_json: bool,
+) -> None:
     """Print the block that an agent's prompt would get for QUERY."""
     memory, asked = target.open(shared=shared), " ".join(query)
     with progress.bar("Recalling"):

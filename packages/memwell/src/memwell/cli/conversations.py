@@ -18,7 +18,9 @@ def command(target: Target, as_json: bool) -> None:
             "Start": lambda each: day(each.start),
             "End": lambda each: day(each.end),
             "Turns": lambda each: each.turns,
-            "Conversation": lambda each: each.id + (f" [in {each.namespace}]" if each.namespace else ""),
+            "Conversation": lambda each: (
+                each.id + (f" [in {each.namespace}]" if each.namespace else "")
+            ),
         },
         nothing="No conversations",
         target=target,

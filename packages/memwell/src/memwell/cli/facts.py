@@ -1,12 +1,13 @@
 """`memwell facts`."""
 
 from typing import Any
-from memwell.cli.filters import filter_options
+
 import click
 
 from integrations_common import Fact
 from integrations_common.prompt.notes import voice
 from memwell.cli import listing
+from memwell.cli.filters import filter_options
 from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import day
 
@@ -18,7 +19,14 @@ from memwell.cli.output import day
 @listing.ids_option
 @namespace_options
 @json_option
-def command(everything: bool, withheld: bool, filters: dict[str, Any], ids: bool, target: Target, as_json: bool) -> None:
+def command(
+    everything: bool,
+    withheld: bool,
+    filters: dict[str, Any],
+    ids: bool,
+    target: Target,
+    as_json: bool,
+) -> None:
     """List the facts that hold now, oldest first."""
     memory = target.open()
     listing.note_backlog(memory)

@@ -1,12 +1,12 @@
 """`memwell mcp`."""
 
-from memwell.cli.filters import shared_option
 import logging
 
 import click
 
 from integrations_common import Memory
 from memwell.cli.extras import needs_extra
+from memwell.cli.filters import shared_option
 from memwell.cli.options import Target, namespace_options
 
 _SEARCH_SECONDS = 10.0  # a tool call may take longer than a recall before each prompt

@@ -1,14 +1,14 @@
 """`memwell recall`."""
 
-from typing import Any
-from memwell.cli.filters import filter_options, now_option, shared_option
 from datetime import datetime
+from typing import Any
 
 import click
 
 from integrations_common import Hit
 from integrations_common.prompt.notes import voice
 from memwell.cli import listing, progress
+from memwell.cli.filters import filter_options, now_option, shared_option
 from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import day
 

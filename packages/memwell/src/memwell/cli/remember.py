@@ -1,10 +1,11 @@
 """`memwell remember`."""
 
 from typing import Any
-from memwell.cli.filters import JsonObject
+
 import click
 
 from memwell.cli import progress
+from memwell.cli.filters import JsonObject
 from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import print_json, say
 
@@ -16,7 +17,14 @@ from memwell.cli.output import print_json, say
 @click.option("--expires-at", metavar="TIME", help="When it is to be forgotten, in ISO 8601.")
 @namespace_options
 @json_option
-def command(text: tuple[str, ...], speaker: str | None, metadata: dict[str, Any] | None, expires_at: str | None, target: Target, as_json: bool) -> None:
+def command(
+    text: tuple[str, ...],
+    speaker: str | None,
+    metadata: dict[str, Any] | None,
+    expires_at: str | None,
+    target: Target,
+    as_json: bool,
+) -> None:
     """Store TEXT as a fact."""
     memory = target.open(create=True)
     fact = memory.remember(" ".join(text), speaker, metadata=metadata, expires_at=expires_at)

@@ -1,8 +1,8 @@
 """`memwell serve`."""
 
-from datetime import timedelta
 import re
 from contextlib import closing, suppress
+from datetime import timedelta
 
 import click
 
@@ -98,9 +98,13 @@ def command(
     def announce(address: str) -> None:
         remark(f"Serving {db.name} at {address}")
         if expire_older_than:
-            remark(f"Turns are deleted once they are {expire_older_than / timedelta(1):g} days old.")
+            remark(
+                f"Turns are deleted once they are {expire_older_than / timedelta(1):g} days old."
+            )
         if not has_tokens:
             remark("It has no token yet. Make one with: memwell token create --user NAME")
 
-    options = Options(url, host, port, workers, allow_host, origins, not no_redact, access_log, expire_older_than)
+    options = Options(
+        url, host, port, workers, allow_host, origins, not no_redact, access_log, expire_older_than
+    )
     serve(options, announce)

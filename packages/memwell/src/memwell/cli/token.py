@@ -44,7 +44,12 @@ def command() -> None:
 @click.option("--label", help="A note for `memwell token list`.")
 @backend_option
 def create(
-    user: str | None, tenant: str | None, service: bool, shared: tuple[str, ...], label: str | None, backend: str | None
+    user: str | None,
+    tenant: str | None,
+    service: bool,
+    shared: tuple[str, ...],
+    label: str | None,
+    backend: str | None,
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
     if service == (user is not None) or (service and tenant is not None):

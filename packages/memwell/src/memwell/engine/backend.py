@@ -32,6 +32,7 @@ from integrations_common.engine_support import fork_guard
 from memwell.background.scheduler import Scheduler
 from memwell.engine import corrections, deletion, erasing, export, health, restoring, retention
 from memwell.engine.listings import Listings
+from memwell.engine.preview import Preview, preview
 from memwell.engine.writes import Writes
 from memwell.facts.facts_only import Kept, facts_in
 from memwell.layers.cached import Layers
@@ -185,6 +186,15 @@ class Engine(Backend):
         wanted = ConversationRef(conversation_id, scope.namespace)
         with self._writing(scope):
             return retention.forget_conversation(self.db, owner_of(scope), wanted)
+
+    def preview_forget(self, scope: Scope, id: str) -> Preview | None:
+        self._catch_up(owner_of(scope))
+        return preview(self.db, owner_of(scope), lambda db: deletion.forget(db, scope, id, None))
+
+    def preview_forget_conversation(self, scope: Scope, conversation_id: str) -> Preview | None:
+        owner, wanted = owner_of(scope), ConversationRef(conversation_id, scope.namespace)
+        self._catch_up(owner)
+        return preview(self.db, owner, lambda db: retention.forget_conversation(db, owner, wanted))
 
     def erase(self, scope: Scope) -> None:
         erasing.erase(self.db, scope)

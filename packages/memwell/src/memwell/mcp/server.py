@@ -3,7 +3,6 @@
 The user is fixed at launch: the model chooses the text, and never whose memory it touches.
 """
 
-from integrations_common.contract.defaults import CONTEXT_TOKENS
 import functools
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -16,6 +15,7 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from integrations_common import Conversation, Fact, Hit, Memory, MemwellError, Turn, tools
+from integrations_common.contract.defaults import CONTEXT_TOKENS
 from integrations_common.prompt.notes import voice
 
 T = TypeVar("T")

@@ -13,6 +13,7 @@ from integrations_common.engine_support import (
     OnceLog,
     fork_guard,
     seconds_until,
+    tracing,
 )
 from integrations_common.prompt.follow_ups import TURNS_BACK, is_vague, with_earlier_turns
 from memwell.models.choice import Models
@@ -128,6 +129,8 @@ class Searcher:
             if not same_model or not parsed.names_same(loaded.index.entries.speakers):
                 return None
             view = View.of(tx, user, scope.namespace, query.filter, query.now)
+            if query.text and parsed.vector is None:
+                tracing.degraded("keyword only")
             excluded = list(view.expired)
             if query.conversation_id and query.exclude:
                 current = ConversationRef(query.conversation_id, scope.namespace)

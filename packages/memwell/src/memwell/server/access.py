@@ -29,7 +29,14 @@ class Access:
             raise _unauthorized("The token was revoked.")
         return token
 
-    def memory(self, token: Token, user_id: str | None, tenant_id: str | None, namespace: str | None = None, shared: Sequence[str] = ()) -> Memory:
+    def memory(
+        self,
+        token: Token,
+        user_id: str | None,
+        tenant_id: str | None,
+        namespace: str | None = None,
+        shared: Sequence[str] = (),
+    ) -> Memory:
         """Open the memory that a request names, or else the token's own."""
         scope = token.scope
         if user_id is not None or tenant_id is not None or scope is None:

@@ -10,15 +10,24 @@ from starlette.responses import StreamingResponse
 from integrations_common import Memory
 from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.errors import DeadlineExceeded
+from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import Batch, Entry, Query, Recollection
 from integrations_common.engine_support import faults, validation
 from integrations_common.prompt.compose import compose
 from memwell.server import direct
+from memwell.server.access import Access
 from memwell.server.routes import Routes
+from memwell.store.tokens import Token
 
 _EXPORT_LINES = 20  # to a chunk; each chunk costs a trip to a thread
 
-routes = Routes("Memory", lambda _, body: (body.user_id, body.tenant_id))
+
+def _open(access: Access, token: Token, body: wire.Request) -> Memory:
+    shared = body.shared if isinstance(body, wire.Recall) else ()
+    return access.memory(token, body.user_id, body.tenant_id, body.namespace, shared)
+
+
+routes = Routes("Memory", _open)
 
 
 class JsonLines(StreamingResponse):
@@ -30,7 +39,9 @@ def record(memory: Memory, body: wire.Record) -> wire.Added:
     """Store turns, all or none. The reply means that they are durable; a replay adds nothing."""
     received = body.received or datetime.now(UTC)
     with direct.unless_erased(memory, body.last_erasure):
-        batch = Batch(body.conversation_id, tuple(body.turns), received, body.facts_only)
+        batch = Batch(
+            body.conversation_id, tuple(body.turns), received, body.facts_only, body.namespace
+        )
         return wire.Added(
             added=direct.receive(memory, replace(batch, id=body.batch_id or batch.id))
         )
@@ -76,7 +87,11 @@ def pending(memory: Memory, body: wire.Request) -> wire.Pending:
 def facts(memory: Memory, body: wire.ListFacts) -> wire.Facts:
     """List all facts, oldest first."""
     found = memory.facts(
-        include_superseded=body.include_superseded, include_withheld=body.include_withheld
+        include_superseded=body.include_superseded,
+        include_withheld=body.include_withheld,
+        where=body.where,
+        since=body.since,
+        until=body.until,
     )
     return wire.Facts(facts=found)
 
@@ -117,7 +132,12 @@ def remember(memory: Memory, body: wire.Remember) -> wire.Remembered:
     """Store a text as a fact."""
     with direct.unless_erased(memory, body.last_erasure):
         fact = memory.remember(
-            body.text, body.speaker, source=body.source, at=body.at, metadata=body.metadata
+            body.text,
+            body.speaker,
+            source=body.source,
+            at=body.at,
+            metadata=body.metadata,
+            expires_at=body.expires_at,
         )
     return wire.Remembered(fact=fact)
 
@@ -165,6 +185,12 @@ def forget(memory: Memory, body: wire.Forget) -> wire.Forgotten:
     return wire.Forgotten(forgotten=memory.forget(body.id, body.conversation_id))
 
 
+@routes.post("/v1/forget_conversation")
+def forget_conversation(memory: Memory, body: wire.ForgetConversation) -> wire.Forgotten:
+    """Delete a conversation's turns with all that came of them, and say whether it had any."""
+    return wire.Forgotten(forgotten=memory.forget_conversation(body.conversation_id))
+
+
 @routes.post("/v1/erase")
 def erase(memory: Memory, body: wire.Request) -> wire.Erased:
     """Delete all of the user's memory. Their tokens stay valid."""
@@ -198,7 +224,8 @@ def restore(memory: Memory, body: wire.Restore) -> wire.Added:
 
 def _answer(memory: Memory, body: wire.Recall, *, standing: bool) -> Recollection:
     memory.recall_timeout = min(body.timeout, wire.LONGEST_WAIT)
-    query = Query(body.query, body.limit, body.conversation_id, frozenset(body.exclude), body.now)
+    seen, wanted = frozenset(body.exclude), Filter.of(body.where, body.since, body.until)
+    query = Query(body.query, body.limit, body.conversation_id, seen, body.now, wanted)
     return direct.answer(memory, query, standing=standing)
 
 

@@ -1,8 +1,8 @@
 """Writes and recalls as a server makes them: on the request's thread, straight to the backend."""
 
-from dataclasses import replace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from integrations_common import Memory
 from integrations_common.contract.errors import Erased

@@ -15,8 +15,8 @@ from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.limits import REQUEST_BYTES
 from integrations_common.engine_support import OnceLog
 from memwell.server.admission import Busy
-from memwell.server.pages import refusal
 from memwell.server.metrics import Metrics
+from memwell.server.pages import refusal
 
 _FORM_BYTES = 64 * 1024
 _HEADERS = [

@@ -1,17 +1,17 @@
 """Rendering pages. They run no script and load nothing from elsewhere."""
 
-from integrations_common.prompt.notes import voice
-from memwell.server.examples import curl
-from memwell.server.failures import explain, reply_to
-from starlette.requests import Request
 from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from integrations_common.prompt.excerpts import excerpt
+from integrations_common.prompt.notes import voice
+from memwell.server.examples import curl
+from memwell.server.failures import explain, reply_to
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; "

@@ -4,7 +4,6 @@ Checking the token, validating the body, the work and the reply take one trip to
 FastAPI's own way takes three trips, and reads a large body before it knows who sent it.
 """
 
-from memwell.server.examples import BODIES
 import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.moments import Moment, made_at
 from integrations_common.engine_support import deadlines
 from memwell.server.access import Access, bearer_digest
+from memwell.server.examples import BODIES
 from memwell.server.failures import mistakes_in
 from memwell.server.lanes import Lanes
 from memwell.store.tokens import Token

@@ -1,7 +1,5 @@
 """Listening, and stopping cleanly."""
 
-from datetime import timedelta
-from memwell.server.retention import expiring
 import ipaddress
 import logging
 import signal
@@ -10,12 +8,14 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 import uvicorn
 
 from integrations_common.contract.errors import ConfigurationError
 from memwell.connect import connect
+from memwell.server.retention import expiring
 from memwell.server.workers import supervise
 
 _GRACE_SECONDS = 10

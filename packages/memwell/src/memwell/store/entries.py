@@ -126,6 +126,10 @@ def older_than(tx: Transaction, owner: str, at: int, after: int, limit: int) -> 
     return select(tx, owner, rest, after, at, limit)
 
 
+def changed_after(tx: Transaction, owner: str, seq: int) -> list[Stored]:
+    return select(tx, owner, "AND seq > ?", seq)
+
+
 def column_after(tx: Transaction, owner: str, column: str, n: int) -> list[Any]:
     """Return one column of the entries numbered above `n`, in order. Tombstones count."""
     query = f"SELECT {column} FROM entries WHERE owner = ? AND n > ? ORDER BY n"

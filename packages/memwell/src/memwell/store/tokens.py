@@ -1,9 +1,9 @@
 """The server's access tokens. Only their hashes are kept."""
 
-import json
-from collections.abc import Sequence
 import hashlib
+import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -33,7 +33,9 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def create(db: Database, scope: Scope | None, label: str | None = None, shared: Sequence[str] = ()) -> str:
+def create(
+    db: Database, scope: Scope | None, label: str | None = None, shared: Sequence[str] = ()
+) -> str:
     """Return a new token. This is the only time that it can be read."""
     named = {"The label": label}
     if scope:
@@ -74,7 +76,12 @@ def revoke(db: Database, id_or_secret: str) -> bool:
 
 
 def _token(
-    id: str, scope: str | None, label: str | None, created: int, revoked: int | None, shared: str | None
+    id: str,
+    scope: str | None,
+    label: str | None,
+    created: int,
+    revoked: int | None,
+    shared: str | None,
 ) -> Token:
     return Token(
         id,

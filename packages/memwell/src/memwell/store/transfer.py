@@ -71,5 +71,8 @@ def _copy(
 
 def _state(tx: Transaction) -> list[int]:
     """Return hashes of which one changes with any write. Each write advances its user's `seq`."""
-    queries = ["SELECT owner, epoch, seq FROM users", *(f"SELECT * FROM {t}" for t in _PLAIN_TABLES)]
+    queries = [
+        "SELECT owner, epoch, seq FROM users",
+        *(f"SELECT * FROM {t}" for t in _PLAIN_TABLES),
+    ]
     return [sum(hash(tuple(row)) for row in tx.execute(query)) for query in queries]

@@ -8,11 +8,13 @@ from typing import TypeVar
 
 from integrations_common._input import validation
 from integrations_common._policy.writing import Writing
+from integrations_common._runtime import tracing
 from integrations_common._runtime.breaker import CircuitOpen
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import (
+    Fact,
     Hit,
     Query,
     Recollection,
@@ -42,9 +44,33 @@ class Access(Writing):
         asked = validation.admit_query(asked, self._settings.redact)
         if joined := with_earlier_turns(asked.text, reversed(seen)):
             asked = validation.admit_query(replace(asked, text=joined), self._settings.redact)
-        ask = partial(self._settings.backend.recollect, self._settings.scope, asked)
-        found = _unseen(self.read_or_default(partial(self.read, ask), Recollection()), asked, seen)
+        backend, scope = self._settings.backend, self._settings.scope
+
+        def ask() -> Recollection:
+            with tracing.span("context", backend, scope):
+                found = _unseen(self.read(partial(backend.recollect, scope, asked)), asked, seen)
+                tracing.note_hits(found.hits)
+            return found
+
+        found = self.read_or_default(ask, Recollection())
         return replace(found, searched=asked.text) if joined else found
+
+    def search(self, asked: Query) -> list[Hit]:
+        backend, scope = self._settings.backend, self._settings.scope
+        with tracing.span("recall", backend, scope):
+            hits = self.read(partial(backend.recall, scope, asked))
+            tracing.note_hits(hits)
+        return hits
+
+    def remember(self, note: Turn, expires_at: datetime | None) -> Fact:
+        backend, scope = self._settings.backend, self._settings.scope
+        with tracing.span("remember", backend, scope):
+            if expires_at is None:
+                fact = backend.remember(scope, note)
+            else:
+                fact = backend.remember_until(scope, note, expires_at)
+            tracing.note(fact_id=fact.id)
+        return fact
 
     def attempt(self, read: Callable[[], T], default: T, timeout: float | None) -> T:
         seconds = self._settings.recall_timeout if timeout is None else timeout

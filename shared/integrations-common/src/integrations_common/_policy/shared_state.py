@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from integrations_common._outbox.file import OutboxBroken
 from integrations_common._outbox.sender import Sender
-from integrations_common._runtime import deadlines
+from integrations_common._runtime import deadlines, tracing
 from integrations_common._runtime.breaker import Breaker
 from integrations_common._runtime.faults import OnceLog
 from integrations_common._runtime.fork import ForkAware, fork_guard
@@ -102,7 +102,9 @@ class BackendState(ForkAware):
         if self.backend.remote:
             self.breaker.check(scope)
         try:
-            result = self._pool.within(deadlines.seconds_until(deadline), run, scope)
+            result = self._pool.within(
+                deadlines.seconds_until(deadline), tracing.carried(run), scope
+            )
         except BackendUnavailable as error:
             if self.backend.remote:
                 self.breaker.failed(error, scope)

@@ -10,7 +10,7 @@ from integrations_common._outbox.erasures import note_erasure
 from integrations_common._outbox.file import OutboxBroken
 from integrations_common._outbox.sender import Sender
 from integrations_common._policy.shared_state import BackendState
-from integrations_common._runtime import deadlines, faults
+from integrations_common._runtime import deadlines, faults, tracing
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import BackendUnavailable
 from integrations_common.contract.ids import seed
@@ -42,29 +42,11 @@ class Writing:
         self.sender_if_used()  # opening the outbox resumes what an earlier process left in it
 
     def write(self, batch: Batch) -> int:
-        """Write straight to the backend where that is allowed and works, else to the outbox."""
-        scope, raising = self._settings.scope, self._settings.on_error == "raise"
-        failure = None
-        if not self._must_queue():
-            seconds = _SECONDS_BEFORE_RAISING if raising else _SECONDS_BEFORE_QUEUEING
-            try:
-                return self._state.write(scope, batch, deadlines.after(seconds))
-            except BackendUnavailable as error:
-                if raising:
-                    raise
-                failure = error
-                name = self._settings.backend.name
-                self._state.log.failed(f"Turns for {name} go to the outbox", error)
-        try:
-            sender = self._sender = self._state.sender(self._settings.outbox)
-            count = sender.send(scope, batch, failure)
-        except OutboxBroken as error:
-            self._log_broken(error)
-            return self._write_without_outbox(batch)
-        if raising:
-            sender.deliver(scope, _SECONDS_BEFORE_RAISING, patient=False)
-            sender.raise_refusal(scope)
-        return count
+        with tracing.span("record", self._settings.backend, self._settings.scope):
+            tracing.note_batch(batch)
+            added = self._write(batch)
+            tracing.note(added=added)
+        return added
 
     def flush_outbox(self, timeout: float | None, *, retry_refused: bool) -> None:
         scope = self._settings.scope
@@ -111,6 +93,32 @@ class Writing:
             yield self.sender_if_used()
         except OutboxBroken as error:
             self._log_broken(error)
+
+    def _write(self, batch: Batch) -> int:
+        """Write straight to the backend where that is allowed and works, else to the outbox."""
+        scope, raising = self._settings.scope, self._settings.on_error == "raise"
+        failure = None
+        if not self._must_queue():
+            seconds = _SECONDS_BEFORE_RAISING if raising else _SECONDS_BEFORE_QUEUEING
+            try:
+                return self._state.write(scope, batch, deadlines.after(seconds))
+            except BackendUnavailable as error:
+                if raising:
+                    raise
+                failure = error
+                tracing.degraded("queued")
+                name = self._settings.backend.name
+                self._state.log.failed(f"Turns for {name} go to the outbox", error)
+        try:
+            sender = self._sender = self._state.sender(self._settings.outbox)
+            count = sender.send(scope, batch, failure)
+        except OutboxBroken as error:
+            self._log_broken(error)
+            return self._write_without_outbox(batch)
+        if raising:
+            sender.deliver(scope, _SECONDS_BEFORE_RAISING, patient=False)
+            sender.raise_refusal(scope)
+        return count
 
     def _must_queue(self) -> bool:
         if self._by_outbox or not self._sender:

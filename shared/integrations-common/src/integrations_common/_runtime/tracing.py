@@ -51,7 +51,16 @@ def degraded(reason: str) -> None:
 
 def carried(call: Callable[[], T]) -> Callable[[], T]:
     """Return `call` for running on another thread, inside the current span."""
-    return functools.partial(copy_context().run, call) if _current.get() else call
+    if not (current := _current.get()):
+        return call
+
+    def within() -> T:
+        _current.set(current)
+        quiet = {"record_exception": False, "set_status_on_exception": False}
+        with sys.modules["opentelemetry.trace"].use_span(current, **quiet):
+            return call()
+
+    return lambda: copy_context().run(within)
 
 
 @contextmanager

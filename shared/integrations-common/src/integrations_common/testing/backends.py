@@ -13,13 +13,14 @@ import pytest
 from integrations_common import Backend, ConfigurationError, Memory, Turn
 from integrations_common.prompt.block import CLOSE, OPEN
 from integrations_common.prompt.excerpts import count_tokens
+from integrations_common.testing._backend_corrections import CorrectionsConformance
 from integrations_common.testing._backend_helpers import START, Open, found, needs, say
 from integrations_common.testing._backend_scopes import ScopesConformance
 
 __all__ = ["BackendConformance", "found", "needs", "say"]
 
 
-class BackendConformance(ScopesConformance):
+class BackendConformance(ScopesConformance, CorrectionsConformance):
     user_id = "alice"
     single_user = False
     """The backend serves `user_id` alone, and refuses any other."""

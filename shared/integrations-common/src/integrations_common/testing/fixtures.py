@@ -12,7 +12,10 @@ from integrations_common._policy.shared_state import close_all
 from integrations_common._runtime import faults
 
 pytest.register_assert_rewrite(
-    *(f"{__package__}.{name}" for name in ("adapters", "backends", "_backend_scopes"))
+    *(
+        f"{__package__}.{name}"
+        for name in ("adapters", "backends", "_backend_scopes", "_backend_corrections")
+    )
 )
 
 T = TypeVar("T")

@@ -1,18 +1,17 @@
 """The five routes that reach a user's memory."""
 
-from memwell.server.access import Access
-from memwell.store.tokens import Token
 from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
 from integrations_common import Fact, Hit, Memory
 from integrations_common.backends.memwell_http import wire
-from integrations_common.contract import limits
 from integrations_common.contract.types import Query
 from memwell.server import direct
+from memwell.server.access import Access
 from memwell.server.gateway import capture, layout, shapes
 from memwell.server.routes import Routes
+from memwell.store.tokens import Token
 
 T = TypeVar("T")
 
@@ -33,9 +32,7 @@ routes = Routes("TDAM gateway", _open)
 @routes.post("/capture")
 def gateway_capture(memory: Memory, body: shapes.Capture) -> shapes.Captured:
     """Store an exchange durably. An agent's first-person report is kept as its finding."""
-    return shapes.Captured(
-        l0_recorded=capture.store(memory, body), scheduler_notified=True
-    )
+    return shapes.Captured(l0_recorded=capture.store(memory, body), scheduler_notified=True)
 
 
 @routes.post("/recall")

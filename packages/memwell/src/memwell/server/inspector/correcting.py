@@ -16,7 +16,9 @@ def add(visit: Visit) -> Response:
     with visit.changing():
         memory = visit.access.memory(visit.token, scope.user_id, scope.tenant_id, namespace)
         wanted = (text, "user", namespace, None)
-        same = [f for f in memory.facts() if (f.text, f.source, f.namespace, f.expires_at) == wanted]
+        same = [
+            f for f in memory.facts() if (f.text, f.source, f.namespace, f.expires_at) == wanted
+        ]
         fact = same[0] if same else memory.remember(text)
     return visit.go("fact", id=fact.id, done="add")
 

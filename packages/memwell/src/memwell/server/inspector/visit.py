@@ -119,10 +119,8 @@ class Visit:
         return self.render(template, status, scope=self.memory.scope, waiting=waiting, **values)
 
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
-        notice, problem = _NOTICES.get(self.get("done") or ""), self.engine.model_problem()
-        return render(
-            template, status, root="../", visit=self, notice=notice, model=problem, **values
-        )
+        notice = _NOTICES.get(self.get("done") or "")
+        return render(template, status, root="../", visit=self, notice=notice, **values)
 
     def go(self, page: str = "", /, **values: object) -> Response:
         return RedirectResponse(self.link(page, **values), 303)

@@ -4,6 +4,8 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from typing import Any, TypeVar
 
 import httpx
@@ -11,10 +13,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from integrations_common._runtime.deadlines import seconds_until
-from integrations_common._runtime.http import REQUEST_SECONDS, JsonService, Reply
+from integrations_common._runtime.http import REQUEST_SECONDS
 from integrations_common._runtime.singletons import shared
 from integrations_common.backends.memwell_http import wire
 from integrations_common.backends.memwell_http.erasures import Erasures
+from integrations_common.backends.memwell_http.service import Service
 from integrations_common.backends.memwell_http.splitting import split_by_size, with_ids
 from integrations_common.contract import errors
 from integrations_common.contract.backend import Backend
@@ -40,6 +43,7 @@ from integrations_common.contract.types import (
     Scope,
     Source,
     Turn,
+    UserPage,
     source_of,
 )
 
@@ -49,16 +53,6 @@ _SLOW_SECONDS = 300.0
 """For work that grows with the store: listings, restores, and clearing deleted bytes."""
 _SECONDS_A_TURN = 0.005
 _REPLY_SECONDS = 1.0  # for the answer to a wait that ends at the caller's deadline
-_ERRORS: dict[str, type[errors.BackendError]] = {
-    error.__name__: error
-    for error in (
-        errors.Deferred,
-        DeadlineExceeded,
-        errors.Refused,
-        errors.QuotaExceeded,
-        errors.Erased,
-    )
-}
 
 
 def connect(url: str) -> "Server":
@@ -81,30 +75,17 @@ def connect(url: str) -> "Server":
     return shared((base, token), lambda: Server(base, token))
 
 
-class _Service(JsonService):
-    def error(self, reply: Reply, message: str) -> Exception:
-        kind = str(reply.body.get("type")) if isinstance(reply.body, dict) else ""
-        if kind == "InvalidInput":
-            return errors.InvalidInput(self.detail(reply))
-        if kind == "NotFound":
-            return errors.NotFound(self.detail(reply))
-        if kind == "Unsupported":
-            return errors.Unsupported(self.detail(reply))
-        if kind in _ERRORS:
-            return _ERRORS[kind](message, status=reply.status)
-        return super().error(reply, message)
-
-
 class Server(Backend):
     deduplicates = True
     keeps_facts_only = True
+    honours = frozenset({"namespace", "shared", "filter"})
 
     def __init__(self, base_url: str, token: str) -> None:
         self.name = f"memwell at {base_url}"
         self._account = wire.TOKEN.sub(r"\g<account>", token)
         # Not the secret, so that the account's next token delivers what this one left queued.
         self.destination = seed("memwell", base_url, self._account)
-        self._service = _Service(self.name, base_url, {"Authorization": f"Bearer {token}"}, token)
+        self._service = Service(self.name, base_url, {"Authorization": f"Bearer {token}"}, token)
         self._base_url = base_url
         self._erasures = Erasures(lambda s: self._post("erasure", s, wire.Erasure, REQUEST_SECONDS))
 
@@ -115,11 +96,17 @@ class Server(Backend):
                 f"{scope.tenant_id!r}. Use that user's token, or a service token."
             )
 
+    def supports(self, call: str) -> bool:
+        if call in ("users", "erase_tenant", "expire"):
+            return self._account == wire.account_of(None)
+        return super().supports(call)
+
     def destinations(self, scope: Scope) -> set[str]:
         accounts = (wire.account_of(None), wire.account_of(scope))
         return {seed("memwell", self._base_url, account) for account in accounts}
 
     def record(self, scope: Scope, batch: Batch) -> int:
+        scope = replace(scope, namespace=batch.namespace)
         parts = list(split_by_size(to_jsonable_python(batch.turns)))
         if len(parts) > 1:
             bare = any(turn.id is None and turn.at is None for turn in batch.turns)
@@ -166,8 +153,13 @@ class Server(Backend):
     def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
         return self._post("facts", scope, wire.Facts, include_superseded=include_superseded).facts
 
+    def matching_facts(self, scope: Scope, filter: Filter) -> list[Fact]:
+        narrowed = _filter_fields(filter)
+        return self._post("facts", scope, wire.Facts, include_superseded=True, **narrowed).facts
+
     def withheld_facts(self, scope: Scope, filter: Filter | None) -> list[Fact]:
-        found = self._post("facts", scope, wire.Facts, include_withheld=True).facts
+        narrowed = _filter_fields(filter)
+        found = self._post("facts", scope, wire.Facts, include_withheld=True, **narrowed).facts
         return [fact for fact in found if fact.status in ("withheld", "demoted")]
 
     def history(self, scope: Scope, conversation_id: str) -> list[Turn]:
@@ -188,9 +180,10 @@ class Server(Backend):
         return Compaction(found.text, found.covered, tuple(found.recent))
 
     def remember(self, scope: Scope, note: Turn) -> Fact:
-        fields = to_jsonable_python(note, include={"text", "speaker", "at", "metadata"})
-        fields["source"] = source_of(note.relayed, note.speaker)
-        return self._write("remember", scope, wire.Remembered, REQUEST_SECONDS, **fields).fact
+        return self._remember(scope, note)
+
+    def remember_until(self, scope: Scope, note: Turn, expires_at: datetime) -> Fact:
+        return self._remember(scope, note, expires_at=expires_at.isoformat())
 
     def get(self, scope: Scope, id: str) -> Fact:
         return self._post("get", scope, wire.Remembered, id=id).fact
@@ -214,6 +207,10 @@ class Server(Backend):
         reply = self._post("forget", scope, wire.Forgotten, id=id, conversation_id=conversation_id)
         return reply.forgotten
 
+    def forget_conversation(self, scope: Scope, conversation_id: str) -> bool:
+        route = "forget_conversation"
+        return self._post(route, scope, wire.Forgotten, conversation_id=conversation_id).forgotten
+
     def erase(self, scope: Scope) -> None:
         self._post("erase", scope, wire.Erased)
 
@@ -235,6 +232,27 @@ class Server(Backend):
         if len(parts) > 1:
             self.check_restore(scope, entries)
         return sum(self._write("restore", scope, wire.Added, entries=part).added for part in parts)
+
+    def users(
+        self, tenant_id: str | None, user_id: str | None, after: str | None, limit: int
+    ) -> UserPage:
+        page = self._post(
+            "users",
+            None,
+            wire.Users,
+            tenant_id=tenant_id,
+            user_id=user_id,
+            after=after,
+            limit=limit,
+        )
+        return UserPage(tuple(page.users), page.next)
+
+    def erase_tenant(self, tenant_id: str) -> int:
+        return self._post("erase_tenant", None, wire.Deleted, tenant_id=tenant_id).deleted
+
+    def expire(self, before: datetime, tenant_id: str | None) -> int:
+        at = before.isoformat()
+        return self._post("expire", None, wire.Deleted, before=at, tenant_id=tenant_id).deleted
 
     def status(self) -> dict[str, Any]:
         try:
@@ -258,8 +276,14 @@ class Server(Backend):
             conversation_id=query.conversation_id,
             exclude=list(query.exclude),
             timeout=seconds,
-            **({"now": query.now.isoformat()} if query.now else {}),
+            **_given(now=query.now and query.now.isoformat(), shared=list(query.shared)),
+            **_filter_fields(query.filter),
         )
+
+    def _remember(self, scope: Scope, note: Turn, **more: str) -> Fact:
+        fields = to_jsonable_python(note, include={"text", "speaker", "at", "metadata"}) | more
+        fields["source"] = source_of(note.relayed, note.speaker)
+        return self._write("remember", scope, wire.Remembered, REQUEST_SECONDS, **fields).fact
 
     def _write(
         self, route: str, scope: Scope, reply: type[M], seconds: float = _SLOW_SECONDS, **body: Any
@@ -272,7 +296,12 @@ class Server(Backend):
         return self._erasures.send(scope, Moment.of_call(), post)
 
     def _post(
-        self, route: str, scope: Scope, reply: type[M], seconds: float = _SLOW_SECONDS, **body: Any
+        self,
+        route: str,
+        scope: Scope | None,
+        reply: type[M],
+        seconds: float = _SLOW_SECONDS,
+        **body: Any,
     ) -> M:
         data = self._service.call("POST", f"/v1/{route}", _naming(scope) | body, timeout=seconds)
         return self._read(reply, data)
@@ -285,5 +314,16 @@ class Server(Backend):
             raise BackendUnavailable(message) from None
 
 
-def _naming(scope: Scope) -> dict[str, Any]:
-    return {"user_id": scope.user_id, "tenant_id": scope.tenant_id}
+def _naming(scope: Scope | None) -> dict[str, Any]:
+    if scope is None:
+        return {}
+    return _given(user_id=scope.user_id, tenant_id=scope.tenant_id, namespace=scope.namespace)
+
+
+def _filter_fields(filter: Filter | None) -> dict[str, Any]:
+    return _given(**to_jsonable_python(filter)) if filter else {}
+
+
+def _given(**fields: object) -> dict[str, Any]:
+    """Leave out what is not set, so that a server which lacks the field still takes the request."""
+    return {name: value for name, value in fields.items() if value}

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -18,6 +18,7 @@ from integrations_common.contract.types import (
     Scope,
     Source,
     Turn,
+    UserSummary,
 )
 
 TOKEN = re.compile(r"memwell_(?P<account>[A-Za-z0-9]{12})[A-Za-z0-9]{40}")
@@ -40,11 +41,26 @@ Count = Annotated[int, Field(ge=0, lt=2**63)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Request(BaseModel):
+class Body(BaseModel):
+    """An unknown field is refused, so an older server never ignores a namespace or a filter."""
+
     model_config = ConfigDict(extra="forbid")
 
+
+class Request(Body):
     user_id: str | None = Field(None, description="Whose memory. A user's token implies it.")
     tenant_id: str | None = Field(None, description="With `user_id`, if the user has a tenant.")
+    namespace: str | None = Field(
+        None, description="Writes go into it. Reads see it and what has none. Default: all."
+    )
+
+
+class Filtered(Request):
+    where: dict[str, Any] | None = Field(
+        None, description='Matches metadata, as in {"product": "billing", "tier": {"gte": 2}}.'
+    )
+    since: str | None = Field(None, description="The first day or time, in ISO 8601.")
+    until: str | None = Field(None, description="The last day or time, in ISO 8601.")
 
 
 class Write(Request):
@@ -66,13 +82,16 @@ class Record(Write):
     )
 
 
-class Recall(Request):
+class Recall(Filtered):
     query: str
     limit: Count = 10
     conversation_id: str | None = None
     exclude: Items[str] = Field([], description="Ids of turns of that conversation to leave out.")
     timeout: Seconds = Field(RECALL_SECONDS, description="Seconds to wait for a model to load.")
     now: datetime | None = Field(None, description="When the question is asked. Default: now.")
+    shared: Items[str] = Field(
+        [], description="Other users of the tenant to search too. A user's token must name them."
+    )
 
 
 class Context(Recall):
@@ -84,7 +103,7 @@ class Flush(Request):
     timeout: Seconds = Field(LONGEST_WAIT, description=f"Seconds; at most {LONGEST_WAIT:.0f}.")
 
 
-class ListFacts(Request):
+class ListFacts(Filtered):
     include_superseded: bool = False
     include_withheld: bool = False
 
@@ -113,11 +132,32 @@ class Remember(Write):
     source: Source | None = Field(None, description="`user` if `speaker` names a person.")
     at: datetime | None = None
     metadata: dict[str, object] | None = None
+    expires_at: datetime | None = Field(None, description="From then on, no read gives it.")
 
 
 class Forget(Request):
     id: str = Field(description="A hit's, a fact's or a turn's id.")
     conversation_id: str | None = None
+
+
+class ForgetConversation(Request):
+    conversation_id: str
+
+
+class ListUsers(Body):
+    tenant_id: str | None = Field(None, description="Default: every tenant, and those with none.")
+    user_id: str | None = Field(None, description="Only the users with this id.")
+    after: str | None = Field(None, description="The last page's `next`.")
+    limit: Count = Field(100, description="1 to 1,000.")
+
+
+class EraseTenant(Body):
+    tenant_id: str
+
+
+class Expire(Body):
+    before: str = Field(description="A day or a time, in ISO 8601.")
+    tenant_id: str | None = Field(None, description="Default: all users.")
 
 
 class Restore(Write):
@@ -187,6 +227,15 @@ class Forgotten(BaseModel):
 
 class Erased(BaseModel):
     erased: bool
+
+
+class Users(BaseModel):
+    users: list[UserSummary]
+    next: str | None = Field(description="Null on the last page.")
+
+
+class Deleted(BaseModel):
+    deleted: int
 
 
 class Erasure(BaseModel):
