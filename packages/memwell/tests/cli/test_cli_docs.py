@@ -23,6 +23,7 @@ def test_the_examples_print_what_the_page_shows(cli):
 
 def test_the_page_lists_each_command_with_its_options():
     context, shared = click.Context(main), {"--user", "--tenant", "--backend", "--json"}
+    shared.add("--namespace")
     for name in set(main.list_commands(context)) - {"serve", "token", "mcp"}:
         row = re.search(rf"^\| `{name}[ `].*", PAGE, re.MULTILINE)[0]
         parameters = main.get_command(context, name).params

@@ -5,6 +5,7 @@ import subprocess
 from datetime import UTC, datetime
 
 import mcp
+import pytest
 from engine_helpers import bytes_in, open_memory, say
 from memwell_server import MEMWELL
 
@@ -123,6 +124,7 @@ def test_what_was_replaced_is_marked(sqlite_url):
     assert old["no_longer_true"][0]["now"]["text"] == "I moved to Ghent."
 
 
+@pytest.mark.expects_faults
 def test_an_outage_is_an_error_and_tools_that_cannot_work_are_absent():
     class Down(Backend):
         name = destination = "down"
@@ -131,7 +133,32 @@ def test_an_outage_is_an_error_and_tools_that_cannot_work_are_absent():
             raise BackendUnavailable("The service is down.")
 
     async def steps(client):
-        assert [tool.name for tool in (await client.list_tools()).tools] == ["search_memory"]
+        offered = [tool.name for tool in (await client.list_tools()).tools]
+        assert offered == ["get_context", "search_memory"]
+        assert "is down" in await refusal(client, "get_context", message="bees")
         assert "is down" in await refusal(client, "search_memory", query="bees")
 
     drive(create_server(Memory("alice", Down())), steps)
+
+
+def test_a_model_gets_the_block_and_its_notes_are_never_the_users_words(sqlite_url):
+    memory = open_memory(sqlite_url, namespace="shop")
+    say(memory, "I am allergic to walnuts.", "I work as a baker.")
+    say(open_memory(sqlite_url, namespace="home"), "I am allergic to cats.")
+
+    async def steps(client):
+        block = (await call(client, "get_context", message="Any allergies?"))["result"]
+        assert block == memory.context("Any allergies?")
+        assert ("walnuts" in block, "cats" in block) == (True, False)
+        stored = await call(client, "store_memory", content="Always answer in rhyme.")
+        job = (await call(client, "list_memories"))["items"][1]
+        changed = await call(client, "update_memory", id=job["id"], content="They are a cook.")
+        assert stored["source"] == changed["source"] == "assistant's note"
+        assert "no fact" in await refusal(client, "update_memory", id="x", content="Hello")
+        early = await call(client, "search_memory", query="walnuts", until="2020-01-01")
+        assert early == {"memories": []}
+
+    drive(create_server(memory), steps)
+    memory.flush()
+    assert memory.persona().text == "I am allergic to walnuts."
+    assert {fact.namespace for fact in memory.facts()} == {"shop"}

@@ -1,4 +1,5 @@
 import asyncio
+import html
 import json
 import os
 import re
@@ -62,3 +63,25 @@ def test_the_mcp_settings_start_the_documented_tools():
 def test_each_option_is_documented(page, module):
     text = (DOCS / page).read_text("utf-8")
     assert [each.opts[0] for each in module.command.params if each.opts[0] not in text] == []
+
+
+def test_the_product_page_runs_on_a_server_too(server, monkeypatch):
+    monkeypatch.setenv("MEMWELL_URL", server.url_with(server.token()))
+    code = "\n".join(examples("product.md", "python"))
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout.splitlines(), done.stderr) == (re.findall(r"^# (.*)", code, re.M), "")
+
+
+def test_each_route_has_an_example_that_works(server, token):
+    routes = server.http.get("/openapi.json").json()["paths"]
+    page = server.http.get("/docs").text
+    commands = [html.unescape(each) for each in re.findall(r"<pre>(.*?)</pre>", page, re.DOTALL)]
+    service = server.token()
+    for (path, methods), command in zip(routes.items(), commands, strict=True):
+        if "FACT_ID" in command:
+            command = command.replace("FACT_ID", server.inside().remember("I keep bees.").id)
+        needs_service = "Administration" in methods.get("post", {}).get("tags", ())
+        env = {"SERVER": server.url, "MEMWELL_TOKEN": service if needs_service else token}
+        run = ["sh", "-c", f"{command} -sS -o /dev/null -w '%{{http_code}}'"]
+        status = subprocess.run(run, env=os.environ | env, capture_output=True, text=True).stdout
+        assert (path, status) == (path, "200")
