@@ -9,7 +9,9 @@ import pytest
 from tools.matrix import CORE, PACKAGES, ROOT
 
 PAGES = [ROOT / "README.md", *(PACKAGES[name].folder / "README.md" for name in CORE)]
-PAGES += [ROOT / "docs" / f"{name}.md" for name in ("api", "concepts", "privacy", "scopes")]
+PAGES += [
+    ROOT / "docs" / f"{name}.md" for name in ("api", "concepts", "privacy", "product", "scopes")
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -95,4 +95,4 @@ def test_a_move_beside_a_writer_copies_nothing(cli, sqlite_url, postgres_url, mo
 
     monkeypatch.setattr(transfer, "_copy", copy_beside_a_write)
     assert "Stop the programs" in cli.error("move", "-b", sqlite_url, "--to", postgres_url)
-    assert cli.json("users", "-b", postgres_url) == []
+    assert open_memory(postgres_url).facts() == []

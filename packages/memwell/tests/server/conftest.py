@@ -30,11 +30,16 @@ def browser():
     with sync_playwright() as playwright:
         # Chromium would otherwise look up its maker's hosts.
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=path, args=[only_loopback])
+        window = playwright.chromium.launch(
+            executable_path=path, args=[only_loopback]
+        ).new_context()
+        window.set_default_timeout(60_000)
+        window.new_page()  # keeps the window open: opening one costs more than most tests
+        yield window
 
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context() as context:
-        context.set_default_timeout(60_000)
-        yield context.new_page()
+    browser.clear_cookies()
+    with browser.new_page() as opened:
+        yield opened

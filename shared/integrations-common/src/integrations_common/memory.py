@@ -9,6 +9,7 @@ from typing import Any, Self, get_args
 
 from integrations_common._input import validation
 from integrations_common._policy.access import Access
+from integrations_common._runtime import tracing
 from integrations_common._runtime.deadlines import after, seconds_until
 from integrations_common._runtime.faults import report
 from integrations_common._runtime.twins import threaded
@@ -218,6 +219,7 @@ class Memory:
         """Return a fact of any status. This and the corrections raise `NotFound` for a wrong id."""
         return self._for_fact("get", id).get(self.scope, id)
 
+    @tracing.traced
     def update(self, id: str, text: str, *, source: Source | None = None) -> Fact:
         """Reword a fact. History keeps the old wording, and no other read gives it.
 
@@ -228,18 +230,22 @@ class Memory:
             raise InvalidInput("The new wording is blank. To delete a fact, use `forget`.")
         return self._for_fact("update", id).update(self.scope, id, text, source)
 
+    @tracing.traced
     def pin(self, id: str) -> Fact:
         """Keep a fact in the persona. It is reinstated too."""
         return self._for_fact("pin", id).pin(self.scope, id)
 
+    @tracing.traced
     def unpin(self, id: str) -> Fact:
         """Keep a fact out of the persona. It is still recalled."""
         return self._for_fact("unpin", id).unpin(self.scope, id)
 
+    @tracing.traced
     def reinstate(self, id: str) -> Fact:
         """Make an ended, withheld or demoted fact hold again, whatever is said later."""
         return self._for_fact("reinstate", id).reinstate(self.scope, id)
 
+    @tracing.traced
     def withhold(self, id: str) -> None:
         """Keep a fact or a hit out of every read but `history` and `export`, deleting nothing."""
         self._for_fact("withhold", id).withhold(self.scope, id)
@@ -269,6 +275,7 @@ class Memory:
         limits.check_count("keep", keep)
         return self.backend.compaction(self.scope, conversation_id, budget, keep)
 
+    @tracing.traced
     def remember(
         self,
         text: str,
@@ -294,16 +301,21 @@ class Memory:
         note = validation.admit(note, self.redact)
         if not note.text.strip():
             raise InvalidInput("There is nothing to remember: the text is blank.")
-        until = None if expires_at is None else moment("expires_at", expires_at)
-        return self._access.remember(note, until)
+        if expires_at is None:
+            fact = self.backend.remember(self.scope, note)
+        else:
+            fact = self.backend.remember_until(self.scope, note, moment("expires_at", expires_at))
+        tracing.note(id=fact.id)
+        return fact
 
+    @tracing.traced
     def forget(self, id: str, conversation_id: str | None = None) -> bool:
         """Delete a fact or a turn with all that came of it, and say whether there was one.
 
         `id` is a hit's, a fact's, or your own `Turn.id`; the last needs `conversation_id` if two
         conversations use it. The text leaves the file's bytes by the next `flush`.
         """
-        limits.check_id("id", id)
+        tracing.note(id=limits.check_id("id", id))
         purged = self.backend.supports("forget") and self._access.forget_queued(id, conversation_id)
         # A queued restatement is delivered first, or it would bring the fact back.
         return (
@@ -311,6 +323,7 @@ class Memory:
             or purged
         )
 
+    @tracing.traced
     def forget_conversation(self, conversation_id: str) -> bool:
         """Delete a conversation's turns with all that came of them, and say whether it had any."""
         limits.check_id("conversation_id", conversation_id)
@@ -319,6 +332,7 @@ class Memory:
         backend = self._access.backend_after_delivery("forget_conversation")
         return backend.forget_conversation(self.scope, conversation_id) or purged
 
+    @tracing.traced
     def erase(self) -> None:
         """Delete all that is kept or queued for this user, in every namespace.
 
@@ -331,6 +345,7 @@ class Memory:
         """Yield all that is kept for this user, in every namespace, for `restore`."""
         return self._access.backend_after_delivery("export").export(self.scope)
 
+    @tracing.traced
     def restore(self, entries: Iterable[Entry]) -> int:
         """Store an export's entries as they were, and return how many were new.
 
@@ -355,7 +370,7 @@ class Memory:
         """
 
     def _for_fact(self, call: str, id: str) -> Backend:
-        limits.check_id("id", id)
+        tracing.note(id=limits.check_id("id", id))
         return self._access.backend_after_delivery(call)
 
     def _filter(self, where: Where | None, since: When | None, until: When | None) -> Filter | None:

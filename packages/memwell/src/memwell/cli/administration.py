@@ -7,7 +7,7 @@ import click
 
 from integrations_common import Admin
 from memwell.cli import progress
-from memwell.cli.options import Age, Target, backend_option, json_option, tenant_option, yes_option
+from memwell.cli.options import Target, age, backend_option, json_option, tenant_option, yes_option
 from memwell.cli.output import counted, day, print_json, print_table, printable, remark, say
 
 
@@ -34,7 +34,7 @@ def users(tenant: str | None, backend: str | None, as_json: bool) -> None:
 
 
 @click.command("expire")
-@click.option("--older-than", type=Age(), required=True, help="Such as 90d, 12w or 48h.")
+@click.option("--older-than", type=age, required=True, help="Such as 90d, 12w or 48h.")
 @yes_option
 @tenant_option
 @backend_option

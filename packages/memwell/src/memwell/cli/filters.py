@@ -9,17 +9,14 @@ from typing import Any
 import click
 
 
-class JsonObject(click.ParamType):
-    name = "json"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            found = json.loads(value)
-        except (ValueError, RecursionError):
-            found = None
-        if not isinstance(found, dict):
-            self.fail("""Give a JSON object, as in '{"product": "billing"}'.""", param, ctx)
-        return found
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError):
+        found = None
+    if not isinstance(found, dict):
+        raise click.BadParameter("""Give a JSON object, as in '{"product": "billing"}'.""")
+    return found
 
 
 shared_option = click.option(
@@ -39,7 +36,12 @@ now_option = click.option(
 def filter_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add `--where`, `--since` and `--until`, and pass them on as the dict `filters`."""
 
-    @click.option("--where", type=JsonObject(), help="""Match metadata: '{"tier": {"gte": 2}}'.""")
+    @click.option(
+        "--where",
+        type=json_object,
+        metavar="JSON",
+        help="""Match metadata: '{"tier": {"gte": 2}}'.""",
+    )
     @click.option("--since", metavar="TIME", help="From this day or time on, in ISO 8601.")
     @click.option("--until", metavar="TIME", help="Up to and including this day or time.")
     @functools.wraps(command)

@@ -42,15 +42,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
-class Age(click.ParamType):
-    """A number of hours, days or weeks. A bare number is refused: a wrong guess would delete."""
-
-    name = "age"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not (found := re.fullmatch(r"([1-9][0-9]{0,3}) ?([hdw])", value.strip().lower())):
-            self.fail("Give 1 to 9999 hours, days or weeks, as in 48h, 90d or 12w.", param, ctx)
-        return int(found[1]) * timedelta(hours={"h": 1, "d": 24, "w": 168}[found[2]])
+def age(text: str) -> timedelta:
+    """Read a number of hours, days or weeks. A bare number is refused: a guess could delete."""
+    if not (found := re.fullmatch(r"([1-9][0-9]{0,3}) ?([hdw])", text.strip().lower())):
+        raise click.BadParameter("Give 1 to 9999 hours, days or weeks, as in 48h, 90d or 12w.")
+    return int(found[1]) * timedelta(hours={"h": 1, "d": 24, "w": 168}[found[2]])
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from memwell.cli import progress
-from memwell.cli.filters import JsonObject
+from memwell.cli.filters import json_object
 from memwell.cli.options import Target, json_option, namespace_options
 from memwell.cli.output import print_json, say
 
@@ -13,7 +13,9 @@ from memwell.cli.output import print_json, say
 @click.command("remember")
 @click.argument("text", nargs=-1, required=True)
 @click.option("--speaker", metavar="NAME", help="The agent whose finding it is, if not the user's.")
-@click.option("--metadata", type=JsonObject(), help="A JSON object, which `--where` can match.")
+@click.option(
+    "--metadata", type=json_object, metavar="JSON", help="A JSON object, which `--where` can match."
+)
 @click.option("--expires-at", metavar="TIME", help="When it is to be forgotten, in ISO 8601.")
 @namespace_options
 @json_option

@@ -8,7 +8,7 @@ import click
 
 from integrations_common.contract.errors import BackendUnavailable
 from memwell.cli.extras import needs_extra
-from memwell.cli.options import Age, backend_option
+from memwell.cli.options import age, backend_option
 from memwell.cli.output import remark
 from memwell.cli.token import database_url
 from memwell.connect import database
@@ -50,7 +50,7 @@ _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*?#@\s]+")
 )
 @click.option(
     "--expire-older-than",
-    type=Age(),
+    type=age,
     envvar="MEMWELL_EXPIRE_OLDER_THAN",
     help="Every hour, delete turns that are older than this, such as 90d. Pinned facts stay.",
 )

@@ -14,7 +14,6 @@ from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import (
-    Fact,
     Hit,
     Query,
     Recollection,
@@ -61,16 +60,6 @@ class Access(Writing):
             hits = self.read(partial(backend.recall, scope, asked))
             tracing.note_hits(hits)
         return hits
-
-    def remember(self, note: Turn, expires_at: datetime | None) -> Fact:
-        backend, scope = self._settings.backend, self._settings.scope
-        with tracing.span("remember", backend, scope):
-            if expires_at is None:
-                fact = backend.remember(scope, note)
-            else:
-                fact = backend.remember_until(scope, note, expires_at)
-            tracing.note(fact_id=fact.id)
-        return fact
 
     def attempt(self, read: Callable[[], T], default: T, timeout: float | None) -> T:
         seconds = self._settings.recall_timeout if timeout is None else timeout

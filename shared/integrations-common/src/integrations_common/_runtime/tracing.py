@@ -8,12 +8,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.types import Batch, Hit, Scope
 
 T = TypeVar("T")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _current: ContextVar[Any] = ContextVar("memwell_span", default=None)
 _UNTRACED = nullcontext()
@@ -25,6 +26,17 @@ def span(name: str, backend: Backend, scope: Scope) -> AbstractContextManager[No
     if not hasattr(trace, "get_tracer"):  # also while another thread is still importing it
         return _UNTRACED
     return _span(trace, name, backend, scope)
+
+
+def traced(method: Method) -> Method:
+    """Make each call of a method of `Memory` a span with the method's name."""
+
+    @functools.wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with span(method.__name__, self.backend, self.scope):
+            return method(self, *args, **kwargs)
+
+    return cast(Method, call)
 
 
 def note(**attributes: object) -> None:
