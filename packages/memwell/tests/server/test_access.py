@@ -9,6 +9,7 @@ from memwell.server.gateway import routes as gateway
 
 SECRET = "My ferret is called Zquilbert."
 OPEN = {"/", "/docs", "/openapi.json", "/style.css", "/health", "/ready", "/metrics"}
+OPEN |= {"/inspector", "/inspector/sign-out"}  # each only redirects
 FIELDS = {
     "query": "ferret",
     "turns": [{"role": "user", "text": "Planted."}],

@@ -74,6 +74,8 @@ def test_forgetting_a_fact_does_what_was_shown(page, alice, tmp_path):
     assert shown(page, "#takes")[0] == WALNUTS
     left = page.locator("#takes ins").all_inner_texts()
     assert (left, shown(page, "#leaves")) == ([BAKER, "Shall we bake?"], [BAKER])
+    cut = page.locator("#takes del").all_inner_texts()
+    assert [each.strip() for each in cut] == [WALNUTS, "Noted: you are allergic to walnuts."]
     assert list(alice.export()) == before
     press(page, "Delete for good")
     says(page, "Deleted.")

@@ -129,6 +129,9 @@ VALID = {
     **dict.fromkeys(["limit", "budget", "keep", "timeout"], 50),
     **dict.fromkeys(["at", "received"], TIME),
     "metadata": {"a": 1},
+    "where": {"a": {"gte": 1}},
+    "since": "2020-01-01",
+    "namespace": "n",
     "exclude": ["t"],
     "turns": [TURN, {"role": "user", "text": "I ski."}],
     "messages": [{"role": "user", "content": "I sail.", "id": "m", "timestamp": 1e12}],
@@ -144,7 +147,7 @@ def test_no_body_makes_the_server_fail(server, token, data):
     path = data.draw(st.sampled_from(sorted(BODIES.keys() - {"/v1/erase"})))
     body = {name: VALID[name] for name in BODIES[path].model_fields if name in VALID}
     reply = server.post(path, token, content=json.dumps(data.draw(spoiled(body))))
-    assert reply.status_code in (200, 400), reply.text
+    assert reply.status_code in (200, 400) or reply.json()["type"] == "NotFound", reply.text
 
 
 def test_replies_match_the_openapi_document(server, token):
@@ -159,6 +162,8 @@ def test_replies_match_the_openapi_document(server, token):
     for path, model in BODIES.items():
         route = spec["paths"][path]["post"]
         body = {name: VALID[name] for name in model.model_fields if name in VALID}
+        if "id" in body:
+            body["id"] = server.inside().remember("I sail.").id
         check(body, route["requestBody"])
         if path != "/v1/export":
             check(server.post(path, token, body).json(), route["responses"]["200"])

@@ -14,14 +14,15 @@ from integrations_common.engine_support import threaded
 from memwell.server.access import Access
 from memwell.server.inspector import correcting, deleting, people, reading
 from memwell.server.inspector.signing import Gate, Handler
-from memwell.server.inspector.visit import Form
+from memwell.server.inspector.visit import Form, Visit
 from memwell.server.sessions import Sessions
 
 
 def install(app: FastAPI, access: Access) -> None:
     gate = Gate(access, Sessions(access.engine.db))
-    pages = {
+    pages: dict[tuple[str, str], Callable[[Visit], Response]] = {
         ("GET", ""): reading.overview,
+        ("GET", "sign-in"): Visit.go,  # the address that a refused token leaves in the browser
         ("GET", "facts"): reading.facts,
         ("GET", "fact"): reading.fact,
         ("GET", "conversations"): reading.conversations,
@@ -42,7 +43,6 @@ def install(app: FastAPI, access: Access) -> None:
         **{where: gate.guarding(page) for where, page in pages.items()},
         ("POST", "sign-in"): gate.sign_in,
         ("POST", "sign-out"): gate.sign_out,
-        ("GET", "sign-in"): lambda *_: RedirectResponse("./", 303),
     }
     for (method, name), handler in handlers.items():
         app.add_route(f"/inspector/{name}", _endpoint(handler), [method], include_in_schema=False)

@@ -1,5 +1,9 @@
 """Deleting a fact, a turn or a conversation, after showing what that takes and leaves."""
 
+import operator
+import re
+from itertools import takewhile
+
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
@@ -11,7 +15,7 @@ from memwell.server.inspector.visit import Visit
 def ask(visit: Visit) -> Response:
     if not (preview := _preview(visit)):
         raise HTTPException(404, "There is no such memory. It may have been deleted already.")
-    return visit.show("forget.html", preview=preview, page=visit.paged(preview.turns))
+    return visit.show("forget.html", preview=preview, page=visit.paged(preview.turns), cut=_cut)
 
 
 def forget(visit: Visit) -> Response:
@@ -36,3 +40,16 @@ def _preview(visit: Visit) -> Preview | None:
         limits.check_id("The conversation's id", conversation)
         return visit.engine.preview_forget_conversation(scope, conversation)
     return visit.engine.preview_forget(scope, limits.check_id("The id", visit.get("id") or ""))
+
+
+def _cut(text: str, left: str) -> tuple[str, str, str]:
+    """Split `text` into the words before the first deleted one, the middle, and those after."""
+    old, new = re.split(r"(\s+)", text), re.split(r"(\s+)", left) if left else []
+    start = _alike(old, new)
+    end = len(old) - _alike(old[start:][::-1], new[start:][::-1])
+    return "".join(old[:start]), "".join(old[start:end]), "".join(old[end:])
+
+
+def _alike(first: list[str], second: list[str]) -> int:
+    """Count the items with which both lists begin."""
+    return sum(takewhile(bool, map(operator.eq, first, second)))
