@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import FastAPI
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 
 from integrations_common.engine_support import threaded
 from memwell.server.access import Access

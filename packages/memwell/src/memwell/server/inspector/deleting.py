@@ -11,6 +11,8 @@ from integrations_common.contract import limits
 from memwell.engine.preview import Preview
 from memwell.server.inspector.visit import Visit
 
+_BETWEEN_CLAUSES = re.compile(r"(?<=[.!?,;。\n])(\s*)")
+
 
 def ask(visit: Visit) -> Response:
     if not (preview := _preview(visit)):
@@ -43,8 +45,8 @@ def _preview(visit: Visit) -> Preview | None:
 
 
 def _cut(text: str, left: str) -> tuple[str, str, str]:
-    """Split `text` into the words before the first deleted one, the middle, and those after."""
-    old, new = re.split(r"(\s+)", text), re.split(r"(\s+)", left) if left else []
+    """Split `text` into the clauses before the first that changes, the middle, and the rest."""
+    old, new = _BETWEEN_CLAUSES.split(text), _BETWEEN_CLAUSES.split(left) if left else []
     start = _alike(old, new)
     end = len(old) - _alike(old[start:][::-1], new[start:][::-1])
     return "".join(old[:start]), "".join(old[start:end]), "".join(old[end:])
