@@ -9,9 +9,9 @@ from integrations_common.contract.types import Hit, Query, Recollection, Scope
 def with_shared(
     own: Recollection, scope: Scope, query: Query, find: Callable[[Scope, Query], Recollection]
 ) -> Recollection:
-    """Search each shared memory by itself, and keep the best hits of all.
+    """Search each shared memory separately, and keep the best hits across all the memories.
 
-    Only hits and their links are taken from it, so it never enters the persona.
+    A shared memory gives only hits and their links. Its facts never enter the user's persona.
     """
     if not query.shared:
         return own

@@ -1,7 +1,8 @@
 """Masking secrets before anything is stored or sent.
 
-Masking cannot be undone, so a secret is known by its format or by what introduces it, never by
-randomness alone. The rules are in `redaction.json`, which also says how they are read.
+Masking cannot be undone, so a secret is recognised by its format or by the label before it, as in
+`password=`, and never just because it looks random. The rules are in `redaction.json`, which also
+explains their format.
 """
 
 import json
@@ -37,9 +38,9 @@ def redact(text: str) -> str:
 
 
 def redact_value(value: Any) -> Any:
-    """Redact every string in JSON-like data, and whatever is filed under a secret's name.
+    """Redact every string in JSON-like data, and any value whose name marks it as a secret.
 
-    The name may be a key, the item before in a list, or the `name` beside a `value`.
+    The name may be a dict's key, the previous item of a list, or the `name` beside a `value`.
     """
     if isinstance(value, str):
         return redact(value)
@@ -51,7 +52,8 @@ def redact_value(value: Any) -> Any:
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        # Only a header's name is sure here: ["password", "email"] is a list of fields.
+        # In a list, only an HTTP header's name is enough to mask the next item, because
+        # ["password", "email"] may be just a list of fields.
         return [
             _named(name, item, "header") for name, item in zip([None, *value], value, strict=False)
         ]
@@ -59,7 +61,10 @@ def redact_value(value: Any) -> Any:
 
 
 def _named(name: object, value: Any, sure: str) -> Any:
-    """Redact a value that `name` introduces. `sure` is the kind of name that decides by itself."""
+    """Redact a value that is labelled `name`.
+
+    `sure` picks the pattern, "secret" or "header", of names whose value is masked whatever it is.
+    """
     if not isinstance(name, str) or isinstance(value, bool) or value == "":
         return redact_value(value)
     name = name[-_NAME_CHARACTERS:]
@@ -85,7 +90,7 @@ def _secrets(rule: _Step, text: str, lower: str) -> Iterable[_Span]:
 
 
 def _search(pattern: re.Pattern[str], text: str, place: int) -> re.Match[str] | None:
-    """Search a long text in stretches, because no other thread runs during one search."""
+    """Search a long text in pieces, because a regex search blocks every other thread."""
     while len(text) > (end := place + _STRETCH) + _OVERLAP:
         found = pattern.search(text, place, end + _OVERLAP)
         if found is None or found.start() >= end:
@@ -123,7 +128,7 @@ def _is_card(number: str) -> bool:
 
 
 def _lowered(text: str) -> str:
-    """Keep each character in its place: only the Turkish İ becomes two in lower case."""
+    """Lower-case the text and keep its length. Only the Turkish İ would become two characters."""
     return text.replace("İ", "i").lower()
 
 

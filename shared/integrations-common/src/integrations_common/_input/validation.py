@@ -39,9 +39,10 @@ def storable(text: str) -> str:
 
 
 def admit(turn: Turn, redacting: bool, *, exported: bool = False) -> Turn:
-    """Return the turn as it may be stored.
+    """Return the turn as it may be stored: checked, cleaned and, if `redacting`, redacted.
 
-    The result passes these checks again, so what a client acknowledged, a server does not refuse.
+    The result would pass these checks a second time, so a server never refuses a turn that its
+    client has already accepted.
 
     Raises:
         InvalidInput: It is past a limit, or its metadata is not JSON.
@@ -63,7 +64,7 @@ def admit(turn: Turn, redacting: bool, *, exported: bool = False) -> Turn:
 
 
 def admit_batch(batch: Batch, redacting: bool) -> Batch:
-    """Return the batch without its blank turns or, if only facts are kept, those not the user's."""
+    """Check and clean each turn. Drop blank ones and, in facts-only mode, all but the user's."""
     limits.check_id("conversation_id", batch.conversation_id)
     admitted = (admit(turn, redacting) for turn in batch.turns)
     kept = (t for t in admitted if t.text.strip() and (t.role == "user" or not batch.facts_only))
@@ -93,7 +94,8 @@ def admit_entry(entry: Entry, redacting: bool, facts_only: bool) -> Entry:
         if not end <= mention.start < mention.end <= len(entry.turn.text):
             raise InvalidInput(f"A fact of entry {turn.id!r} lies outside its text, or overlaps.")
         end = mention.end
-    # Cleaning moved the words, so the facts are found again.
+    # If cleaning changed the text, the facts' positions are wrong, so the facts must be found
+    # again.
     mentions = entry.mentions if turn.text == entry.turn.text else None
     return replace(entry, turn=turn, mentions=mentions)
 
@@ -111,13 +113,17 @@ def admit_export(entries: Iterable[Entry], redacting: bool, facts_only: bool) ->
 
 
 def admit_query(query: Query, redacting: bool) -> Query:
-    """Cut a query to what can be used. The ends of a long message hold its question."""
+    """Check, redact and shorten a query.
+
+    A long query keeps its start and its end, since the question is usually in one of them.
+    """
     if not isinstance(query.text, str):
         raise InvalidInput(f"A query is a string; got {type(query.text).__name__}.")
     limits.check_count("limit", query.limit)
     if query.conversation_id is not None:
         limits.check_id("conversation_id", query.conversation_id)
-    # Redaction sees a wider cut first, so that the last cut cannot halve a secret.
+    # Cut to a generous length, redact, and only then cut to the limit. Cutting to the limit first
+    # could leave half of a secret, which redaction would not recognise.
     text = storable(ends(strip_blocks(query.text), 8 * limits.QUERY_CHARACTERS))
     text = ends(redact(text) if redacting else text, limits.QUERY_CHARACTERS).strip()
     return replace(query, text=text, now=admit_now(query.now))

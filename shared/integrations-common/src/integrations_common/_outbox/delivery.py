@@ -1,4 +1,7 @@
-"""Handing one user's queued entries to the backend, and noting what came of each."""
+"""Handing one user's queued entries to the backend, and recording the result of each.
+
+An entry is one row of the outbox, and holds one batch of turns.
+"""
 
 import contextlib
 import threading
@@ -30,11 +33,15 @@ from integrations_common.contract.types import Batch, Scope
 
 FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 15.0
-_ENTRIES_A_TRIP = 50  # then the next user has a go
+# After this many entries, the next user gets a turn.
+_ENTRIES_A_TRIP = 50
 
 
 class Delivery(ForkAware):
-    """`stopping()` says that the process is closing, when a failure is not worth a log line."""
+    """Delivers entries, and tracks which users must pause after a failure.
+
+    `stopping()` is true while the process is closing. Failures are then not logged.
+    """
 
     def __init__(
         self, backend: Backend, outbox: Outbox, breaker: Breaker, stopping: Callable[[], bool]
@@ -72,7 +79,8 @@ class Delivery(ForkAware):
     def carry(self, scope: Scope, *, interruptible: bool = False) -> bool:
         """Deliver some of the user's entries. False if someone else is doing so."""
         with self.lease(scope) as held:
-            # Checked under the lease, since its last holder may just have been told to wait.
+            # Check this while holding the lease, because the backend may just have told the lease's
+            # previous holder to wait.
             if wait := seconds_until(self._forbidden_until):
                 raise BackendUnavailable(f"{self._backend.name} asked for a pause of {wait:.0f} s.")
             for _ in range(_ENTRIES_A_TRIP if held else 0):
@@ -105,7 +113,8 @@ class Delivery(ForkAware):
                     check_not_erased(self._backend, scope, batch)
                     self._backend.record(scope, batch)
         except (Refused, InvalidInput, Unsupported) as error:
-            if isinstance(error, MaybeErased):  # if a person has it sent again, it is a new write
+            # If someone retries these turns, the retry counts as a write made after the erase.
+            if isinstance(error, MaybeErased):
                 batch = self._outbox.narrow(entry, replace(batch, made=Moment.now()))
             if len(batch.turns) > 1 and isinstance(error, InvalidInput):
                 batch = self._outbox.narrow(entry, self._refused_part(scope, batch))
@@ -129,7 +138,7 @@ class Delivery(ForkAware):
                 self.backoff.succeeded(scope)
 
     def _refused_part(self, scope: Scope, batch: Batch) -> Batch:
-        """Deliver the turns singly, so that a bad one does not take the others with it."""
+        """Deliver the turns one by one, and return a batch of those that the backend refuses."""
         refused = []
         for turn in batch.turns:
             try:

@@ -1,8 +1,9 @@
 """Deletions that must reach an outbox which the deleting program does not use.
 
-A memwell store refuses a write that is older than its user's erasure. A hosted service cannot. So
-an erase leaves a note in this machine's data folder, which every outbox on the machine reads before
-it delivers. The note's name is a hash of the service and the user, and it holds only a time.
+A memwell store refuses a write that was made before its user was erased. A hosted service cannot do
+that. So an erase leaves a note, a small file in this machine's data folder, which every outbox on
+the machine reads before it delivers. The note's name is a hash of the service and the user, and the
+note holds only a time.
 """
 
 import json
@@ -18,7 +19,7 @@ from integrations_common.contract.types import Batch, Scope
 
 
 def note_erasure(backend: Backend, scope: Scope, outbox: Path) -> None:
-    """Leave the note. A program with an outbox of its own keeps out of the data folder."""
+    """Write the note, unless the program chose its own outbox file in place of the default."""
     if not backend.deduplicates and outbox == backend.outbox_file():
         note = _note(backend, scope)
         note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

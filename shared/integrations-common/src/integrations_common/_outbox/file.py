@@ -1,9 +1,10 @@
-"""The outbox's file: its tables, and how deleted text leaves its bytes without a `VACUUM`.
+"""The outbox's file: its tables, and how deleted text is wiped from it without a `VACUUM`.
 
-`secure_delete` overwrites what is deleted, but misses the stale copies that SQLite leaves when it
-moves a row between pages. Only the start of a row ever moves: whatever does not fit its page is
-kept in overflow pages, which stay where they are. So each row of `queue` has one page of padding
-before all that is private, and the rest of the file names a user only by a hash.
+SQLite's `secure_delete` overwrites a deleted row, but misses the stale copies that SQLite leaves
+when it moves a row between pages. Only the start of a row ever moves: whatever does not fit its
+page is kept in overflow pages, which stay where they are. So each row of `queue` has one page of
+padding before its private columns, which pushes those columns into overflow pages. The rest of the
+file names a user only by a hash.
 """
 
 import sqlite3
@@ -50,7 +51,7 @@ _MIGRATIONS: tuple[Migration, ...] = (
         """CREATE TABLE leases (
             destination TEXT NOT NULL, scope TEXT NOT NULL, holder TEXT NOT NULL,
             until REAL NOT NULL, PRIMARY KEY (destination, scope))""",
-        # For services that cannot tell a replay: hashes of the turns that were ever queued.
+        # Hashes of every turn that was queued, for services that would store a resent turn twice.
         """CREATE TABLE ledger (
             id INTEGER PRIMARY KEY, owner TEXT NOT NULL, conversation TEXT NOT NULL,
             turn TEXT NOT NULL, fingerprint TEXT NOT NULL, UNIQUE (owner, conversation, turn))""",
@@ -74,7 +75,7 @@ _MIGRATIONS: tuple[Migration, ...] = (
 
 
 class OutboxFile(SqliteFile):
-    """Every failure to use it raises `OutboxBroken`."""
+    """The outbox's SQLite file. Every failure to use it raises `OutboxBroken`."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, _APPLICATION_ID, _MIGRATIONS)
@@ -87,7 +88,11 @@ class OutboxFile(SqliteFile):
         return _own_failures(super().read())
 
     def write_at_once(self) -> AbstractContextManager[sqlite3.Connection]:
-        """Like `write`, but ahead of all its callers except one. This is for new turns."""
+        """Like `write`, but for new turns, which must not wait behind bookkeeping.
+
+        Callers of `write` first queue for another lock, so at most one of them is ahead of this
+        call.
+        """
         return _own_failures(super().write())
 
     @contextmanager
@@ -125,7 +130,8 @@ def _own_failures(
     transaction: AbstractContextManager[sqlite3.Connection],
 ) -> Iterator[sqlite3.Connection]:
     try:
-        # The outbox is a turn's last resort, so a deadline that the backend used up does not apply.
+        # The outbox is the last place that can save a turn, so it ignores the call's deadline,
+        # which the backend may have used up.
         with WaitsEndAt(None), transaction as db:
             yield db
     except (BackendUnavailable, ConfigurationError) as error:

@@ -1,6 +1,7 @@
-"""Leases: only one thread, of all processes, delivers a user's entries at a time.
+"""Leases: only one thread, across all processes, delivers a user's entries at a time.
 
-A lease expires unless it is renewed, so the entries of a process that was killed are taken over.
+A lease is a row in the outbox that names that thread. It expires unless it is renewed, so if a
+process is killed, another one takes over its deliveries.
 """
 
 import contextlib
@@ -31,7 +32,7 @@ class Leases(ForkAware):
 
     @contextlib.contextmanager
     def of(self, scope: Scope) -> Iterator[bool]:
-        """Try for the user's lease, and give whether it was free."""
+        """Try to take the user's lease for the `with` block. Yield True if that worked."""
         holder = secrets.token_hex(8)
         with self._lock:
             ours = self._holders.setdefault(scope, holder) == holder

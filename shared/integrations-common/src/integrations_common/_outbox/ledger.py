@@ -1,4 +1,7 @@
-"""Hashes of the turns that were ever queued, for services that cannot tell a replay themselves."""
+"""The ledger: hashes of every turn that was queued, so that a resent turn is queued only once.
+
+It is kept only for services that do not detect resent turns themselves.
+"""
 
 import sqlite3
 from collections.abc import Collection
@@ -28,7 +31,8 @@ class QueuedLedger:
         return self._select("fingerprint", "ORDER BY id DESC LIMIT ?", count)[::-1]
 
     def size(self) -> int:
-        # The newest row's number, which unlike a count is not reused after a refusal mid-way.
+        # Use the newest row's number and not a count. A count falls when a refused turn is removed,
+        # and a later turn could then get an id that is already in use.
         return int(self._select("coalesce(max(id), 0)", "")[0])
 
     def add(self, turns: list[tuple[Turn, str]]) -> None:

@@ -22,7 +22,7 @@ _WAITING = "owner = ? AND refused = 0"
 
 @dataclass(frozen=True, slots=True)
 class Backlog:
-    """One user's turns for one destination: waiting, or set aside with the `refusal`."""
+    """One user's turns for one destination. They wait, or were refused if `refusal` is set."""
 
     destination: str
     service: str
@@ -45,7 +45,7 @@ def backlogs(path: Path) -> list[Backlog]:
 
 
 class Outbox:
-    """One destination's part of the file."""
+    """The part of the file for one destination, which is a service together with an account."""
 
     def __init__(self, path: Path, destination: str, service: str) -> None:
         self.file = open_file(path)
@@ -80,7 +80,10 @@ class Outbox:
             return db.execute(query, (self._owner(scope), until)).fetchone()[0] or 0
 
     def oldest(self, scope: Scope) -> tuple[int, Batch] | None:
-        """Return the next entry. Those that wait for the model must not hold up whole turns."""
+        """Return the next entry to deliver.
+
+        Facts-only entries come last, since they may have to wait for the model.
+        """
         with self.file.read() as db:
             query = f"SELECT id, batch FROM queue WHERE {_WAITING} ORDER BY facts_only, id LIMIT 1"
             row = db.execute(query, (self._owner(scope),)).fetchone()
@@ -109,11 +112,15 @@ class Outbox:
                 self.file.owe_scrub(db)
 
     def set_aside(self, scope: Scope, entry: int, batch: Batch, refusal: str) -> None:
-        """Keep a refused entry out of the way. Recording its turns again tries them again."""
+        """Mark an entry as refused, so that later ones go ahead.
+
+        Its turns can be recorded again.
+        """
         with self.file.write() as db:
             db.execute("UPDATE queue SET refused = 1, refusal = ? WHERE id = ?", (refusal, entry))
             self._ledger(db, scope, batch.conversation_id).remove(batch.turns)
-            if batch.facts_only:  # its text was never to be kept
+            # In facts-only mode a whole turn is never kept, even if it was refused.
+            if batch.facts_only:
                 db.execute("UPDATE queue SET batch = NULL WHERE id = ?", (entry,))
                 self.file.owe_scrub(db)
 
@@ -133,11 +140,12 @@ class Outbox:
     ) -> bool:
         """Drop the matching turns of the scope's namespace, and say whether there were any.
 
-        With `tombstones`, those are queued in their place, so that a replay stores nothing.
+        With `tombstones`, each dropped turn is replaced by a tombstone: a record with its id and
+        hash but no text. That keeps the backend from storing the turn if it is sent again.
         """
         found = False
         with self.file.write() as db:
-            # Even if it was delivered, its text may linger in the journal.
+            # Even if the turn was delivered already, its text may still be in SQLite's journal.
             self.file.owe_scrub(db)
             for entry, stored in self._holding(db, scope, turn_id or conversation_id or ""):
                 batch = _load(stored)

@@ -1,4 +1,7 @@
-"""Background delivery: users take turns, a few at a time, so that a slow one delays no other."""
+"""Background delivery, for a few users at a time, so that one slow user delays no other.
+
+A round is one pass over the users who have entries waiting.
+"""
 
 from functools import partial
 
@@ -13,7 +16,7 @@ from integrations_common.contract.errors import BackendUnavailable
 from integrations_common.contract.types import Scope
 
 POLL_SECONDS = 0.05
-"""How often a waiter looks at a lease that another process holds."""
+"""How often a waiting thread checks whether another process has released a lease."""
 
 _AT_ONCE = 4
 _REST_SECONDS = 15.0  # after the outbox's own file failed
@@ -34,7 +37,7 @@ class Rounds(ForkAware):
     def renew(self) -> None:
         self.backlog = set()
         self._awaited: set[Scope] = set()
-        """Those of the backlog whose recalls wait for the delivery."""
+        """The users in `backlog` whose recalls wait until their entries are delivered."""
         self._under_way: set[Scope] = set()
 
     @property
@@ -56,7 +59,10 @@ class Rounds(ForkAware):
         self._delivery.leases.heartbeat.wake()
 
     def wait(self, scope: Scope, deadline: float, *, once: bool) -> None:
-        """Wait for an awaited user's delivery, unless it is failing. With `once`, never again."""
+        """Before a recall, wait for the user's delivery if it is awaited and is not failing.
+
+        With `once`, the user's later recalls do not wait for that delivery.
+        """
         if scope in self._awaited:
             with self._delivery.changed:
                 self._delivery.changed.wait_for(

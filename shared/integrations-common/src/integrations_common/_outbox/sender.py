@@ -30,11 +30,12 @@ _LONGEST_RETRY_PAUSE = 1.0  # for a caller who is waiting
 
 
 class Sender:
-    """One outbox's entries for one backend. A call raises `OutboxBroken` if the file is."""
+    """Queues and delivers one backend's entries. Calls raise `OutboxBroken` if the file fails."""
 
     def __init__(self, backend: Backend, path: Path, breaker: Breaker) -> None:
         self._backend = backend
-        # Local backends' destinations differ by their outboxes, unless they are given one to share.
+        # A local backend normally has an outbox file to itself. If it was given another file, which
+        # others may share, its entries are marked with its name.
         plain = backend.remote or path == backend.outbox_file()
         self._outbox = Outbox(path, backend.destination if plain else backend.name, backend.name)
         self._delivery = Delivery(backend, self._outbox, breaker, lambda: self._rounds.stopping)
@@ -43,7 +44,7 @@ class Sender:
         self._rounds.resume()
 
     def is_in_the_way(self, scope: Scope) -> bool:
-        """Say whether a new turn must queue too: behind earlier ones, or to sit out an outage."""
+        """Say whether a new turn must be queued, because of earlier ones or an outage."""
         if not (backlog := self._rounds.backlog):
             return False
         outage = self._delivery.backoff.outage
@@ -108,7 +109,8 @@ class Sender:
         self._outbox.requeue(scope, deduplicate=not self._backend.deduplicates)
 
     def forget(self, scope: Scope, turn_id: str | None, conversation_id: str | None) -> bool:
-        # A backend that cannot tell a replay has the outbox's ledger in place of tombstones.
+        # A backend that does not detect resent turns needs no tombstones: the outbox's ledger does
+        # that job for it.
         tombstones = self._backend.deduplicates and self._backend.supports("restore")
         with self._sole_deliverer(scope):
             found = self._outbox.forget(scope, turn_id, conversation_id, tombstones=tombstones)

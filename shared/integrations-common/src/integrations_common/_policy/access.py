@@ -107,7 +107,8 @@ class Access(Writing):
 
 def _unseen(found: Recollection, query: Query, seen: tuple[Turn, ...]) -> Recollection:
     texts = {turn.text for turn in seen}
-    # A turn with no id is known by its words. Not the question: "do I like jazz" holds a fact's.
+    # A turn with no id is recognised by its text. The last turn, which is the question, is left
+    # out: "do I like jazz" contains "I like jazz", and would hide that fact.
     earlier = "\n".join(turn.text for turn in seen[:-1] if turn.id is None)
 
     def is_new(memory: Hit) -> bool:

@@ -1,4 +1,4 @@
-"""What all `Memory` objects on one backend share: deadlines, the breaker and the senders."""
+"""What all `Memory` objects on one backend share: threads, the circuit breaker and the senders."""
 
 import os
 import threading

@@ -67,7 +67,7 @@ class Writing:
         return False
 
     def purge(self) -> None:
-        """Drop all that is queued for the user, in this outbox and in any other on the machine."""
+        """Drop the user's queued turns, and leave a note of the erase for other outboxes here."""
         settings = self._settings
         if settings.backend.supports("erase"):
             with faults.guard("Noting the erasure for this machine's other outboxes"):
@@ -130,9 +130,10 @@ class Writing:
             return False
 
     def _write_without_outbox(self, batch: Batch) -> int:
-        """The backend is now the only place for the turns, so it gets longer to take them."""
+        """Write to the backend with a longer deadline, since the outbox cannot save the turns."""
         batches = [batch]
-        if not self._settings.backend.deduplicates:  # it expects what the outbox would send
+        # Such a backend expects what the outbox sends: single turns, each with an id and a time.
+        if not self._settings.backend.deduplicates:
             turns = [
                 replace(turn, id=turn.id or seed(str(batch.received), place))
                 for place, turn in enumerate(batch.turns)

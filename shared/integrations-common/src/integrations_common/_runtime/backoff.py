@@ -9,9 +9,11 @@ _USERS_IN_AN_OUTAGE = 3
 class Backoff:
     """A user's pause doubles with each failure, from `first` to `longest` seconds.
 
-    When three users start to fail with no success in between, the cause is an outage. Retries
-    then share one pause too, so that a service that is down is not asked once for every user.
-    A user who has not failed yet waits `first` at most. The caller holds a lock around each call.
+    When three users start to fail with no success in between, that counts as an outage. All retries
+    then also share one pause, so that a service that is down is not asked once for every user. A
+    user who has not failed yet waits `first` at most.
+
+    Not thread-safe: the caller holds a lock around each call.
     """
 
     def __init__(self, first: float, longest: float) -> None:

@@ -23,10 +23,11 @@ class _Failures:
 
 
 class Breaker(ForkAware):
-    """Opens after `failures` in a row. Then one call in each `cool_down` seconds goes through.
+    """Opens, which means that it blocks calls, after `failures` failures in a row.
 
-    If calls name their `user`, one user's failures open it for that user alone. It opens for
-    everyone when `failures` different users have failed with no success in between.
+    While it is open, one call goes through every `cool_down` seconds. If calls name their `user`,
+    one user's failures open it for that user alone. It opens for everyone when `failures` different
+    users have failed with no success in between.
     """
 
     def __init__(self, failures: int = 3, cool_down: float = 10.0) -> None:

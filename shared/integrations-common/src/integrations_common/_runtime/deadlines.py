@@ -1,7 +1,7 @@
-"""The deadline of the call in progress, which the code that waits for a database looks up.
+"""The deadline of the call in progress, for any code that has to wait for a database.
 
 A deadline limits waiting, and never work. A batch that takes a minute to store is stored, while a
-write that cannot get the database's lock gives up in time.
+write that cannot get the database's lock gives up at the deadline.
 """
 
 import time

@@ -11,7 +11,7 @@ from integrations_common.prompt.block import escape
 logger = logging.getLogger("memwell")
 
 listeners: list[Callable[[Exception], None]] = []
-"""Each is told of every fault that is not raised, repeats included."""
+"""Each listener is called with every fault that is logged and not raised, repeats included."""
 
 
 def describe(error: BaseException) -> str:

@@ -1,8 +1,10 @@
 """Surviving a fork and an exit.
 
-Neither may happen in the middle of a transaction or of native code, so both wait until no thread
-is inside `fork_guard`. They wait only for work in progress. A thread that is itself waiting, for a
-lock or a frozen server, does so outside the guard, or gives up when `holds_up_a_fork` says so.
+Neither may happen in the middle of a transaction or of native code. Such work runs inside `with
+fork_guard:`, and a fork or an exit waits until no thread is inside.
+
+That wait must be short. So a thread that waits for a lock or a frozen server either does so outside
+the guard, or gives up when `holds_up_a_fork` returns True.
 """
 
 import atexit
@@ -20,7 +22,7 @@ exiting = threading.Event()
 
 
 class ForkAware:
-    """Holds threads, locks or connections, which a forked child must not inherit."""
+    """Base class for objects with threads, locks or connections, which a fork must not inherit."""
 
     def __init__(self) -> None:
         self.renew()
@@ -41,7 +43,10 @@ class ForkAware:
 
 
 class _Gate:
-    """Any number of threads may be inside, or else one that forks. Enter it before any lock."""
+    """Admits any number of working threads, or else the one thread that is forking.
+
+    Enter it before taking any other lock.
+    """
 
     def __init__(self) -> None:
         self.renew()

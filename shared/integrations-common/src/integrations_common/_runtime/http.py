@@ -36,7 +36,7 @@ class Reply:
 
 
 class _NoCookies(httpx.Cookies):
-    """Looking for cookies is slow, and one client serves many users."""
+    """Ignores cookies: looking for them is slow, and users share one client."""
 
     def extract_cookies(self, response: httpx.Response) -> None:
         return
@@ -136,7 +136,10 @@ class JsonService(ForkAware):
         return str(found.get("message", "") if isinstance(found, dict) else found)
 
     def error(self, reply: Reply, message: str) -> Exception:
-        """Return the error for a failed reply. Only a fault of the request itself is final."""
+        """Return the error for a failed reply.
+
+        It is `Refused`, and so not retried, only if the request itself was at fault.
+        """
         status = reply.status
         kind: type[BackendError] = NotAuthorized if status in (401, 403) else Refused
         if status in (404, 405, 408, 425, 429) or not 400 <= status < 500:
@@ -165,7 +168,7 @@ class JsonService(ForkAware):
 
     def _read(self, response: httpx.Response, deadline: float) -> bytearray:
         content = bytearray()
-        # httpx limits each read, so a server that drips would never time out.
+        # httpx's timeout applies to each read, so a reply that trickles in would never time out.
         for chunk in response.iter_bytes():
             content += chunk
             if time.monotonic() > deadline:

@@ -56,7 +56,8 @@ class SqliteFile(ForkAware):
 
     def renew(self) -> None:
         self._idle: list[sqlite3.Connection] = []
-        # Writers queue here, because SQLite's own wait is a sleep that wakes late.
+        # Writers wait on this lock. SQLite's own wait is a sleep, which often ends well after the
+        # file is free.
         self._writing = threading.Lock()
 
     def before_fork(self) -> None:
@@ -128,14 +129,17 @@ class SqliteFile(ForkAware):
                 connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def owe_scrub(self, transaction: sqlite3.Connection) -> None:
-        """Count a deletion of text. It is counted in its own transaction, to survive a crash."""
+        """Note that text was deleted, so that `scrub` will wipe it from the file and the journal.
+
+        The note is written in the transaction that deletes the text, so a crash cannot lose it.
+        """
         transaction.execute("UPDATE upkeep SET deletions = deletions + 1")
 
     def clear_deleted(self, deletions: int) -> None:
-        """Clear the text of the first `deletions` deletions out of the file, but not its journal.
+        """Wipe the text of the first `deletions` deletions from the file, but not its journal.
 
         `secure_delete` misses the copies that SQLite leaves when it moves rows between pages, so
-        each kind of file has its own way to avoid them.
+        each subclass deals with those copies in its own way.
         """
         raise NotImplementedError
 
@@ -170,11 +174,11 @@ class SqliteFile(ForkAware):
 
     @contextmanager
     def _turn_to_write(self, give_up_at: float) -> Iterator[None]:
-        """Wait behind this process's other writers. That is outside `fork_guard`, as a rule."""
+        """Wait behind this process's other writers. Callers are normally outside `fork_guard`."""
         lock = self._writing
         if not lock.acquire(timeout=_TRY_SECONDS):
             with quick_switching:
-                # A thread that is inside the guard must keep looking for a fork that waits.
+                # A thread inside the guard wakes often, to check whether it is holding up a fork.
                 while not lock.acquire(
                     timeout=_TRY_SECONDS if fork_guard.is_inside else seconds_until(give_up_at)
                 ):

@@ -1,9 +1,10 @@
-"""Keeping a queue of writers moving beside a thread that computes.
+"""Keeping a queue of writers moving while another thread is busy computing.
 
-A transaction lets go of the interpreter a dozen times. Beside a busy thread, such as one that reads
-a huge turn, it gets the interpreter back only after Python's switch interval of 5 ms. With 200
-writers in line, the last would wait for over ten seconds. Nothing but a shorter interval avoids
-that. So it is shortened while a writer has waited long, and put back afterwards.
+A transaction releases Python's global interpreter lock (GIL) a dozen times. If another thread is
+busy, for example with a huge turn, the transaction gets the GIL back each time only after Python's
+switch interval of 5 ms. With 200 writers in line, the last would wait for over ten seconds. Only a
+shorter interval avoids that. So the interval is shortened while any writer has waited long, and is
+restored afterwards.
 """
 
 import sys
@@ -11,7 +12,8 @@ import threading
 
 from integrations_common._runtime.fork import ForkAware
 
-_SHORT_SECONDS = 0.0005  # each thread that wants the interpreter also wakes this often
+# Not shorter, because each thread that waits for the GIL also wakes this often.
+_SHORT_SECONDS = 0.0005
 
 
 class _QuickSwitching(ForkAware):

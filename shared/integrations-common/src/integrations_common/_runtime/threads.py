@@ -1,4 +1,4 @@
-"""Daemon threads, which come when there is work and never hold up an exit."""
+"""Daemon threads that start when there is work and never hold up an exit."""
 
 import _thread
 import functools
@@ -79,8 +79,9 @@ class Pool(ForkAware):
     def _add_thread(self) -> bool:
         """Start a thread, and say whether Python allowed it.
 
-        `Thread.start` waits until the thread runs, which beside a busy thread takes 10 ms. A burst
-        of calls would stall an event loop for seconds, so then a throwaway thread does the waiting.
+        `Thread.start` waits until the thread runs, which takes 10 ms if another thread is busy. A
+        burst of calls would stall an event loop for seconds. So after the first `_BURST` threads, a
+        throwaway thread makes that call.
         """
         if self._threads < _BURST:
             return start_daemon(self._name, self._serve) is not None
@@ -116,7 +117,8 @@ class Pool(ForkAware):
                     settle = functools.partial(future.set_result, call())
                 except BaseException as error:  # noqa: BLE001 - it is the caller's, to raise there
                     settle = functools.partial(future.set_exception, error)
-            # Before the caller wakes, or its next job would start a thread that is not needed.
+            # Mark the job as finished before its caller wakes. Otherwise the caller's next job
+            # would start a thread that is not needed.
             job = self._next_of(key)
             if settle:
                 settle()
@@ -135,7 +137,10 @@ class Pool(ForkAware):
 
 
 class Background(ForkAware):
-    """Calls `step` on one thread: when woken, and after as many seconds as it last returned."""
+    """Calls `step` on one background thread.
+
+    The next call comes on `wake`, or after the number of seconds that `step` last returned.
+    """
 
     def __init__(self, name: str, step: Callable[[], float | None]) -> None:
         self._name = name
@@ -172,7 +177,7 @@ class Background(ForkAware):
 
     @property
     def stopping(self) -> bool:
-        """A long step should look at this."""
+        """True once the thread should stop. A long step should check it and return early."""
         return self._stopping or exiting.is_set()
 
     def _loop(self) -> None:

@@ -18,7 +18,8 @@ T = TypeVar("T")
 # Most of these threads only wait. There are enough that calls which wait, such as `aflush`, do not
 # keep a thread from one that is quick.
 _pool = Pool("memwell-async", 2048, share=64)
-# An erase that comes while one of these methods waits for a thread outranks it.
+# These writes are dated when they are called, not when they get a thread. So a write is dropped if
+# its user is erased while it waits.
 _WRITES = ("record", "remember", "restore", "store")
 
 

@@ -1,6 +1,6 @@
-"""Naming the agent inside its own words, for services that know only the user's voice.
+"""Naming the agent at the start of its text, for services that take all text as the user's.
 
-Their models rewrite "I" as "the user" unless the text itself says who is speaking.
+Such a service's LLM rewrites "I" as "the user" unless the text itself says who is speaking.
 """
 
 import re
@@ -13,7 +13,7 @@ TEAM_REPORT = (
     r'I\'m "(?P<agent>[^\n]{1,512}?)" from the [^\n]{1,100}? team\. '
     r"Reporting my completed work:\n\n"
 )
-"""The pattern of how open-multi-agent's adapter for TDAM opens an agent's result."""
+"""Matches the opening that open-multi-agent's TDAM adapter puts before an agent's result."""
 
 
 def opening(turn: Turn) -> str:

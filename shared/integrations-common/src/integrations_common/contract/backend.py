@@ -39,19 +39,22 @@ class Backend(Protocol):
     """Which backend this is, for logs. It holds no credential."""
 
     destination: str
-    """The service and the account. A queued write goes only to a backend with the same one."""
+    """Identifies the service and account. A queued write goes only to its own destination."""
 
     remote: bool = True
-    """It is reached over a network, so the circuit breaker applies."""
+    """True if the backend is reached over a network, so that the circuit breaker applies."""
 
     queued: bool = True
-    """Writes go through the outbox. If not, only those that fail do."""
+    """True if all writes go through the outbox. If False, only those that fail do."""
 
     deduplicates: bool = False
-    """It tells replays by `seeds.new_turns`. If not, the outbox does, and sends single turns."""
+    """True if the backend itself skips turns that it already has, using `ids.new_turns`.
+
+    If False, the outbox skips them, and sends the other turns one at a time.
+    """
 
     keeps_facts_only: bool = False
-    """It honours `Batch.facts_only`."""
+    """True if the backend supports `Batch.facts_only`."""
 
     honours: frozenset[str] = frozenset()
     """Which of "namespace", "shared" and "filter" it honours. `Memory` refuses the others.
@@ -68,10 +71,10 @@ class Backend(Protocol):
         """Store the turns durably, and return how many were new."""
 
     def recall(self, scope: Scope, query: Query, deadline: float) -> list[Hit]:
-        """Return what bears on the query, best first. Nobody waits past `deadline` (monotonic)."""
+        """Return the hits, best first. The caller gives up at `deadline` (`time.monotonic`)."""
 
     def recollect(self, scope: Scope, query: Query, deadline: float) -> Recollection:
-        """Return the standing facts together with the hits."""
+        """Return the persona's facts together with the hits."""
         hits = self.recall(scope, query, deadline)
         standing = self.persona(scope).facts if self.supports("persona") else ()
         return Recollection(standing, tuple(hits))
@@ -84,7 +87,10 @@ class Backend(Protocol):
         raise self.cannot("list facts")
 
     def matching_facts(self, scope: Scope, filter: Filter) -> list[Fact]:
-        """Return the facts, whether or not they hold, as their matching mentions state them."""
+        """Return the facts, current or ended, that were stated in a turn matching `filter`.
+
+        Each fact is described by its matching statements alone.
+        """
         raise self.cannot("filter facts")
 
     def withheld_facts(self, scope: Scope, filter: Filter | None) -> list[Fact]:
@@ -108,11 +114,11 @@ class Backend(Protocol):
         raise self.cannot("compact a conversation")
 
     def remember(self, scope: Scope, note: Turn) -> Fact:
-        """Store the note's whole text as a fact. It has an id and a time."""
+        """Store the note's whole text as a fact. The note always has an id and a time."""
         raise self.cannot("store a fact")
 
     def remember_until(self, scope: Scope, note: Turn, expires_at: datetime) -> Fact:
-        """Like `remember`, for a note that no read gives from `expires_at` on."""
+        """Like `remember`, but no read returns the note from `expires_at` on."""
         raise self.cannot("store a fact that expires")
 
     def get(self, scope: Scope, id: str) -> Fact:
@@ -132,15 +138,15 @@ class Backend(Protocol):
         raise self.cannot("reinstate a fact")
 
     def withhold(self, scope: Scope, id: str) -> None:
-        """Hide a fact or a turn, and its echoes, from all reads but history and export."""
+        """Hide a fact or turn, and replies repeating it, from all reads but history and export."""
         raise self.cannot("withhold a memory")
 
     def forget(self, scope: Scope, id: str, conversation_id: str | None) -> bool:
-        """Delete a fact or a turn with all that came of it, and say whether there was one."""
+        """Delete a fact or a turn and all that was derived from it. Return whether it existed."""
         raise self.cannot("delete a memory")
 
     def forget_conversation(self, scope: Scope, conversation_id: str) -> bool:
-        """Delete its turns with all that came of them, and say whether there were any."""
+        """Delete its turns and all that was derived from them. Return whether there were any."""
         raise self.cannot("delete a conversation")
 
     def erase(self, scope: Scope) -> None:

@@ -42,7 +42,10 @@ class Erased(Refused):
 
 
 class MaybeErased(Refused):
-    """The same, but only by a clock that may be wrong. Such turns are set aside, never dropped."""
+    """Like `Erased`, but judged by a clock that may be wrong.
+
+    The turns are set aside, not dropped.
+    """
 
 
 class BackendUnavailable(BackendError):

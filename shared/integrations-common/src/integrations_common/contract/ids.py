@@ -1,4 +1,8 @@
-"""Idempotency seeds: how a replay is told from a real repeat."""
+"""Turn ids, and how a replay is told from a real repeat.
+
+A replay is a turn that is sent again, as after a retry, and must be stored only once. A real repeat
+is the user saying "yes" a second time, and both turns must be stored.
+"""
 
 import hashlib
 import json
@@ -17,7 +21,7 @@ def seed(*parts: str | int | None) -> str:
 
 
 def fingerprint(turn: Turn) -> str:
-    """Identify what was said and by whom, without keeping the words."""
+    """Return a hash of the turn's role, speaker and text."""
     return seed(turn.role, turn.speaker, turn.text)
 
 
@@ -35,10 +39,11 @@ class Ledger(Protocol):
 
 
 def new_turns(batch: Batch, ledger: Ledger, *, by_call: bool = False) -> list[tuple[Turn, str]]:
-    """Return the turns that are no replay, each with an id and a time, and their fingerprints.
+    """Return the turns that are not replays, each with an id and a time, and their fingerprints.
 
-    A turn with neither gets its id from its place in the conversation or, with `by_call`, from its
-    place in this batch. The batch is then known again, whatever was recorded in between.
+    A turn that has neither an id nor a time gets an id from its place in the conversation. With
+    `by_call`, the id comes from the batch's id and the turn's place in the batch. A resent batch is
+    then recognised even if other turns were recorded in between.
 
     Raises:
         InvalidInput: An id is already taken by other text.
@@ -76,11 +81,16 @@ def new_turns(batch: Batch, ledger: Ledger, *, by_call: bool = False) -> list[tu
 
 
 def _replayed(prints: Sequence[str], ledger: Ledger) -> int:
-    """Count the leading turns that repeat the conversation's end or, for two or more, its start."""
+    """Count the turns at the start of a batch that the conversation already has.
+
+    If the conversation is A B C, the batch C D repeats its end, and the count is 1. The batch A B X
+    repeats its start, and the count is 2. A repeated start counts only from two turns on.
+    """
     start, end = ledger.first(len(prints)), ledger.last(len(prints))
     same = next((n for n, mark in enumerate(start) if mark != prints[n]), len(start))
     if 2 <= same < len(start):
-        # A history with a message edited or regenerated. What follows may have come before, too.
+        # The whole history was sent again, with one message edited or regenerated. The turns from
+        # that message on may also have been stored by an earlier call.
         later = end[-max(ledger.size() - same, 1) :]
         same += _overlap(later, prints[same:])
     return max(same if same >= 2 else 0, _overlap(end, prints))

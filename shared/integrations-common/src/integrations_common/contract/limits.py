@@ -17,7 +17,7 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def check_id(name: str, value: object, error: type[MemwellError] = InvalidInput) -> str:
-    """Return `value` if it can be an id. Ids are never altered: two could become one."""
+    """Return `value` if it can be an id. Ids are never cleaned, as that could merge two of them."""
     if not isinstance(value, str):
         raise error(f"{name} must be a string; got {type(value).__name__}.")
     if not value.strip():

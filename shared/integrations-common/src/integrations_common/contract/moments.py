@@ -36,7 +36,7 @@ class Moment:
     wall: float
     steady: float = 0.0
     run: str = ""
-    """Names the run of the steady clock, which starts anew when the machine does."""
+    """Identifies the machine's boot. The steady clock starts again at each boot."""
 
     @classmethod
     def now(cls) -> "Moment":
@@ -92,7 +92,7 @@ def _steady() -> float:
 
 @functools.cache
 def _run() -> str:
-    """Linux names each start of the machine. Elsewhere, only this process is known to share it."""
+    """Return Linux's boot id. Elsewhere return a random id, which only this process shares."""
     try:
         return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
     except OSError:

@@ -1,6 +1,7 @@
-"""The values that cross the contract.
+"""The values that `Memory` and a backend pass to each other.
 
-Plain dataclasses, so that importing them is free; pydantic validates them where they meet JSON.
+They are plain dataclasses, so that importing them is fast. Pydantic validates them where they are
+read from JSON.
 """
 
 import json
@@ -28,8 +29,9 @@ ROLES: tuple[Role, ...] = get_args(Role)
 class Scope:
     """Whose memory it is. Both ids are matched exactly.
 
-    `namespace` is the part of that memory in which a call works. It is no part of who the user is,
-    so `key` and `==` leave it out: a cache of what was read must add it to its own key.
+    `namespace` is the part of that memory in which a call works. It does not identify the user, so
+    `key` and `==` leave it out. A cache of read results must therefore add the namespace to its
+    key.
     """
 
     user_id: str
@@ -99,9 +101,9 @@ class Batch:
     id: str = field(default_factory=lambda: secrets.token_hex(8), compare=False)
     """The same for each delivery of this batch, so that turns with no id are stored once."""
     made: Moment = field(default_factory=Moment.of_call, compare=False)
-    """When the call was made. An erase that came later outranks the batch."""
+    """When `record` was called. If the user is erased after that, the batch is not stored."""
     forgotten: tuple["Entry", ...] = ()
-    """In the outbox only: tombstones of turns that were forgotten before they were delivered."""
+    """Outbox only: records without text (tombstones) of turns forgotten before their delivery."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,9 +206,9 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Recollection:
-    """All that one prompt block is made from.
+    """All that one prompt block is made from. `standing` holds the persona's facts.
 
-    `searched` is the text that found the hits, if a vague query was joined to the turn before it.
+    `searched` is set if a vague query was joined to the turn before it, and is the joined text.
     """
 
     standing: tuple[Fact, ...] = ()
@@ -333,8 +335,8 @@ class Mention:
 class Entry:
     """One record of an export: a turn, a remembered note, or the facts kept from a turn.
 
-    `mentions` is None until the turn is distilled. What was forgotten has no text, and its
-    `fingerprint` keeps a replay from bringing it back.
+    `mentions` is None until the turn's facts have been extracted. An entry that was forgotten has
+    no text. Its `fingerprint`, a hash, keeps it from being stored if it is sent again.
     """
 
     kind: Literal["turn", "note", "facts"]

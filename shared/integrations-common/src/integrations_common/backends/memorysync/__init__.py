@@ -15,7 +15,10 @@ _FORM = "memorysync://[KEY@][?base_url=URL&project_id=ID]"
 
 
 def connect(url: str, api_key: str | None = None, base_url: str | None = None) -> MemorySync:
-    """Return this process's backend for the URL. Arguments win over it, and it over variables."""
+    """Return this process's backend for the URL.
+
+    Arguments override the URL, and the URL overrides environment variables.
+    """
     malformed = ConfigurationError(f"A MemorySync URL has the form {_FORM}.")
     try:
         parts = urlsplit(url)

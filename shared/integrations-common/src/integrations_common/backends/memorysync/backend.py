@@ -29,7 +29,7 @@ class MemorySync(Backend):
         self.destination = seed("memorysync", base_url, key, project_id)
 
     def record(self, scope: Scope, batch: Batch) -> int:
-        # Any other turn would be billed, and nothing kept.
+        # MemorySync would bill for a turn in any other role, and keep nothing of it.
         spoken = [turn for turn in batch.turns if turn.role == "user"]
         added = 0
         for turn in spoken:
@@ -52,7 +52,7 @@ class MemorySync(Backend):
         return sorted(wanted, key=lambda hit: -hit.score)[: query.limit]
 
     def facts(self, scope: Scope, include_superseded: bool) -> list[Fact]:
-        # Dots too, or an id of two of them would climb out of the path.
+        # Escape dots too, or the id ".." would change the request's path.
         names = (self._service.tenant(), _user(scope))
         tenant, user = (quote(name, safe="").replace(".", "%2E") for name in names)
         found: dict[str, Fact] = {}
@@ -149,10 +149,11 @@ class MemorySync(Backend):
 
 
 def _user(scope: Scope) -> str:
-    """Name the user to the service.
+    """Return the user id to send to the service.
 
-    Our tenant goes into the name, because the service deletes by user alone. A plain id stays as
-    it is, so that the vendor's tools see the same person, unless it could pass for such a name.
+    With a tenant, it is a hash of the tenant and the user, because the service deletes by user id
+    alone. Without a tenant the id is sent as it is, so that the vendor's tools see the same person.
+    An id that looks like one of those hashes is hashed too, so that the two cannot collide.
     """
     if scope.tenant_id is None and not _SCOPED_NAME.fullmatch(scope.user_id):
         return scope.user_id

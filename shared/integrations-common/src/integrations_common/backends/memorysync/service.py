@@ -46,7 +46,9 @@ class Service(JsonService):
 
     def detail(self, reply: Reply) -> str:
         match reply.body:
-            case {"detail": [*faults]}:  # each also repeats the input, which no log may hold
+            # Take only each validation error's message. The rest repeats the input, which must not
+            # be logged.
+            case {"detail": [*faults]}:
                 said = "; ".join(str(f.get("msg")) for f in faults if isinstance(f, dict))
             case _:
                 said = super().detail(reply)
@@ -55,7 +57,9 @@ class Service(JsonService):
 
     def error(self, reply: Reply, message: str) -> Exception:
         if reply.status == 401:
-            self._tenant = None  # the same fault may have passed for a key that lists no projects
+            # Look the tenant up again. A bad key may have been mistaken for one that is not allowed
+            # to list projects.
+            self._tenant = None
         match reply.status, reply.body:
             case 429, {"detail": {"error": "limit_exceeded"}}:
                 return QuotaExceeded(message, status=429)

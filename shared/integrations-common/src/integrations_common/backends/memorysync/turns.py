@@ -1,7 +1,7 @@
-"""Turns as MemorySync takes them, and its rows as our facts and hits.
+"""Converting our turns to MemorySync's requests, and its rows to our facts and hits.
 
-The service knows one voice, the user's, and copies a turn's scalar metadata onto its facts. So
-whatever else must come back with a fact travels as metadata.
+The service takes all text as the user's, and copies a turn's scalar metadata onto the facts that it
+extracts. So whatever else must come back with a fact, such as the speaker, is sent as metadata.
 """
 
 import math
@@ -25,7 +25,8 @@ _TIME = TypeAdapter(datetime)
 def requests_for(turn: Turn, batch: Batch) -> Iterator[dict[str, Any]]:
     """Yield the bodies for `add_turn`. They are the same at every attempt, from any machine."""
     common = {"role": "user", **labels(turn, batch.conversation_id)}
-    # The time is part of the service's replay key, so only one that the caller gave may be sent.
+    # The service detects a resent turn partly by its time. So send only a time that the caller
+    # gave: one that we filled in would differ when the turn is recorded again.
     if turn.at and turn.at != batch.received:
         common["occurred_at"] = turn.at.isoformat()
     for place, text in enumerate(texts(turn)):

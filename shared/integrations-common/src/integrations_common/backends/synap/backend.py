@@ -1,4 +1,4 @@
-"""The contract's calls, as Synap's."""
+"""Synap as a `Backend`."""
 
 import asyncio
 import contextlib
@@ -36,9 +36,10 @@ _ERASE_SECONDS = 120.0
 
 
 class SynapBackend(Backend):
-    """Turns in the role `tool` are the stream's other three events, and are never stored.
+    """Stores user and assistant turns in Synap.
 
-    Their metadata may hold `event` (`tool_call`, `tool_result` or `agent_thinking`), `tool_name`,
+    A turn in the role `tool` is never stored. It is sent on the live stream as an event, which its
+    metadata describes: `event` (`tool_call`, `tool_result` or `agent_thinking`), `tool_name`,
     `tool_call_id` and `tool_args`.
     """
 
@@ -92,7 +93,10 @@ class SynapBackend(Backend):
         return Recollection(hits=tuple(self._client.call(both, seconds_until(deadline))))
 
     def compaction(self, scope: Scope, conversation_id: str, budget: int, keep: int) -> Compaction:
-        """The server chooses when to compact and how much, so `keep` has no say."""
+        """Return Synap's summary.
+
+        `keep` is ignored: the server chooses what to compact, and when.
+        """
         theirs = wire.conversation_uuid(scope, conversation_id)
         reply = self._client.call(partial(self._conversation, theirs, None))
         if not reply:
@@ -140,8 +144,9 @@ class SynapBackend(Backend):
         self._client.close()
 
     async def _write(self, scope: Scope, batch: Batch, turn: Turn, sdk: MaximemSynapSDK) -> None:
-        # What an agent wrote must not be promoted to the user's own words. A named agent's finding
-        # must still be learned, and only the user's role is sure to be.
+        # Text that an agent wrote must not pass for the user's, so it is sent as the assistant's.
+        # But a named agent's finding must be learned, and Synap is only sure to learn from the
+        # user's role. So that one is sent as the user's, with an opening that names the agent.
         role = "assistant" if turn.relayed and not turn.speaker else turn.role
         content = attribution.opening(turn) + turn.text if role == "user" else turn.text
         address = _address(scope, batch)
@@ -251,7 +256,8 @@ async def _delete(kind: str, theirs: str, sdk: MaximemSynapSDK) -> bool:
 
 async def _erase(scope: Scope, sdk: MaximemSynapSDK) -> Any:
     reply = await sdk.data.delete("user", confirm=scope.user_id, **_who(scope))
-    # The SDK's copy for history search does not know whose turns are whose. It refills itself.
+    # The SDK keeps a local copy of turns for history search, and does not record whose they are. So
+    # clear all of it. The SDK fetches the other users' turns again when it needs them.
     sdk._turn_store.clear()
     sdk._backfill_after.clear()
     return reply

@@ -1,7 +1,8 @@
 """An SDK object of our own, on an event loop of our own, for callers that block.
 
-The application's object is only read for its settings. Its stream and telemetry belong to the
-loop that started them, its cache confuses two customers' users, and its retries repeat writes.
+The application's SDK object is only read for its settings. It cannot be used for calls: its stream
+and telemetry are tied to the event loop that started them, its cache confuses users of two
+different customers, and its retries repeat writes.
 """
 
 import asyncio
@@ -77,7 +78,10 @@ class _Resolver(ThreadPoolExecutor):
 
 
 class Client(ForkAware):
-    """`stream` and all that a call is given are for use on the loop only."""
+    """Runs the SDK on a private event loop.
+
+    Use `stream`, and the SDK object that `call` passes in, only on that loop.
+    """
 
     def __init__(self, account: Account) -> None:
         self.account = account

@@ -15,6 +15,9 @@ def set_auto_listen(sdk: object, enabled: bool) -> None:
 
 
 def auto_listen(*owners: object) -> bool:
-    """Return the first owner's choice that was made, else the environment's. It is on if unset."""
+    """Return the `set_auto_listen` choice of the first owner that has one.
+
+    If none has, `SYNAP_AUTO_LISTEN` decides. The default is on.
+    """
     default = os.environ.get("SYNAP_AUTO_LISTEN", "").strip().lower() not in _OFF
     return next((getattr(each, _CHOICE) for each in owners if hasattr(each, _CHOICE)), default)

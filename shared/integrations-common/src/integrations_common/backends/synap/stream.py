@@ -1,7 +1,8 @@
 """The live stream, on which a turn counts as delivered only once it is acknowledged.
 
-The SDK returns from a send at once, shows no acknowledgement, and replays events from a journal
-of its own. The outbox has that job here, so this module reaches into the SDK's transport.
+The SDK returns from a send at once, does not expose acknowledgements, and resends events from a
+journal of its own. Here the outbox does the resending and needs the acknowledgements, so this
+module hooks into the SDK's private transport.
 """
 
 import asyncio
@@ -18,7 +19,7 @@ from integrations_common._runtime import faults
 from integrations_common.contract.errors import BackendUnavailable, DeadlineExceeded, Refused
 
 OPEN_SECONDS = 1.0
-"""How long writes wait for the stream to open. It goes on opening behind them."""
+"""How long a write waits for the stream to open before using REST. The opening then continues."""
 ACK_SECONDS = 5.0
 REOPEN_SECONDS = 30.0
 """How long writes stay on REST after the stream could not open."""
@@ -35,7 +36,7 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 class Stream:
     _process: int | None = None
-    """The first process to use gRPC, which cannot be used again after a fork."""
+    """The id of the first process to use gRPC. A forked child of that process cannot use gRPC."""
 
     def __init__(self) -> None:
         self.in_doubt: set[str] = set()

@@ -1,4 +1,4 @@
-"""Between Synap's ids, replies and errors, and ours."""
+"""Converting between Synap's ids, replies and errors and ours."""
 
 import hashlib
 import hmac
@@ -32,7 +32,10 @@ _WORTH_A_RETRY = (
 
 
 def conversation_uuid(scope: Scope, conversation_id: str) -> str:
-    """Return Synap's id for a conversation. It covers the user, since reads there name none."""
+    """Return Synap's id for a conversation.
+
+    The user is hashed into it, because Synap reads a conversation by id without checking the user.
+    """
     return as_uuid(scope.key, conversation_id)
 
 
@@ -41,7 +44,10 @@ def as_uuid(*parts: str | None) -> str:
 
 
 def handle(key: str, scope: Scope, kind: str, their_id: str) -> str:
-    """Return an id that proves whose memory it names: Synap deletes by id, and asks for no user."""
+    """Return a memory's id with a signature that ties it to this user.
+
+    Synap deletes by id without checking the user, so `forget` checks the signature.
+    """
     proof = hmac.new(key.encode(), seed(scope.key, kind, their_id).encode(), hashlib.sha256)
     return f"{kind}:{their_id}:{proof.hexdigest()[:16]}"
 
@@ -105,7 +111,7 @@ def compaction_of(reply: Any, budget: int) -> Compaction:
 
 
 def translated(error: theirs.SynapError, key: str) -> BackendError:
-    """Return our error for one of the SDK's. Only a fault of the request itself is final."""
+    """Return our error for one of the SDK's. It is `Refused` only if a retry cannot help."""
     message = f"Synap failed ({type(error).__name__}): {error}".replace(key, "[REDACTED]")[:400]
     if isinstance(error, theirs.AuthenticationError):
         return NotAuthorized(message)

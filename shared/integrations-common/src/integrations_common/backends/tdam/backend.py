@@ -22,7 +22,8 @@ from integrations_common.contract.limits import QUERY_CHARACTERS
 from integrations_common.contract.types import Batch, Fact, Hit, Query, Recollection, Scope, Turn
 from integrations_common.prompt.excerpts import ends
 
-# TDAM silently drops a message that is not stamped later than its own clock, which may be ahead.
+# TDAM silently drops a message unless its timestamp is later than TDAM's own clock, which may be
+# ahead of ours. So each attempt stamps the message this much further ahead.
 _LEADS_SECONDS = (1, 120, 86_400)
 _SPARE = 8
 _FLUSH_SECONDS = 300.0
@@ -35,7 +36,8 @@ class Tdam(Backend):
         self.destination = seed("tdam", base_url, user_id)
         self._base_url = base_url
         self._scope = Scope(user_id)
-        # A memwell server has the same routes, but keeps users apart and tells the truth on flush.
+        # A memwell token means that this is a memwell server. It has the same routes, but keeps
+        # users apart, and its `/session/end` really waits for the background work.
         self._token = wire.TOKEN.fullmatch(key)
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._service = JsonService(self.name, base_url, headers, key)
@@ -115,9 +117,10 @@ class Tdam(Backend):
         self._service.close()
 
     def _is_repeat(self, turn: Turn) -> bool:
-        """Say whether a finding is what its agent last reported on the subject.
+        """Say whether a finding repeats what its agent last reported on the subject.
 
-        TDAM would distil it again, where a memwell server merges it into the fact that it restates.
+        TDAM would extract a second fact from a repeat. A memwell server needs no such check, since
+        it merges a repeat into the existing fact.
         """
         if self._token or not (turn.relayed and (turn.metadata or {}).get("finding") is True):
             return False

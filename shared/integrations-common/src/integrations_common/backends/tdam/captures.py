@@ -1,7 +1,8 @@
-"""A turn as a capture that TDAM will keep whole and distil at once, and the way back.
+"""Converting a turn to a capture, which is TDAM's word for a write, and back again.
 
-Each turn is a session of its own. TDAM distils a session's first capture immediately, and later
-ones only past a threshold or a timer. The session key also carries what TDAM has no field for.
+Each turn is sent as a TDAM session of its own. TDAM distils (extracts facts from) a session's first
+capture immediately, but later ones only past a threshold or a timer. The session key also carries
+the turn's fields that TDAM has no place for, such as its speaker.
 """
 
 import re
@@ -18,15 +19,16 @@ from integrations_common.contract.types import Turn
 _OURS = "memwell?"
 _NEVER_DISTILLED = "temp:"
 
-# TDAM learns only from the user's slot, so an agent's finding goes there, in the first person.
+# TDAM learns only from the user's role, so an agent's finding is sent in that role, in the first
+# person.
 _REPORT = 'I\'m "{}" from the agent team. Reporting my completed work:\n\n'
 _CREDIT = re.compile(
     TEAM_REPORT
     + r'|Finding of agent "([^\n]{1,512}?)": '  # how a memwell server gives a report back
 )
 
-# An invisible joiner hides from TDAM's cleaning what it would delete (a leading slash, a line's
-# [label], fenced code), and keeps a line from passing for a header among search results.
+# TDAM deletes a leading slash, a line's opening [label] and fenced code. Inserting this invisible
+# character prevents that. It also keeps a line from being read as a header in search results.
 _JOINER = "\u2060"
 _AT_RISK = re.compile(r"\A(?=/)|^(?=\[|\*\*\[|System:)|(?<=`)(?=``)", re.MULTILINE)
 
@@ -68,7 +70,10 @@ def turn_of(session_key: str, shown: Turn) -> tuple[str | None, Turn]:
 
 
 def credited(turn: Turn) -> Turn:
-    """Return the text as it was given and, if it is an agent's report, as that agent's."""
+    """Undo what `request` added to the text.
+
+    If it is an agent's report, mark it as that agent's.
+    """
     if credit := _CREDIT.match(turn.text):
         speaker = credit[1] or credit[2]
         text = turn.text[credit.end() :]
@@ -81,9 +86,10 @@ def id_of(conversation_id: str | None, turn_id: str | None) -> str:
 
 
 def _session_key(turn: Turn, conversation_id: str | None, attempt: int) -> str:
-    # TDAM learns nothing from the other roles, so they need cost no call to its LLM.
+    # TDAM learns nothing from the other roles, so their prefix tells it not to call its LLM.
     prefix = _OURS if turn.role == "user" else _NEVER_DISTILLED + _OURS
-    # A dropped capture may have used up its session's first turn.
+    # Each attempt gets a new session, because a dropped capture may have counted as the old
+    # session's first.
     brief = {"role": turn.role, "at": turn.at and turn.at.isoformat(), "try": attempt}
     whole = {**brief, "speaker": turn.speaker, "in": conversation_id, "id": turn.id}
     key = prefix + urlencode({name: value for name, value in whole.items() if value})

@@ -12,7 +12,8 @@ from integrations_common.contract.types import Fact, Hit, Query, Role, Turn
 from integrations_common.prompt import block
 from integrations_common.prompt.excerpts import excerpt
 
-# TDAM does not say whose words a fact came from, so what its LLM wrote is never the user's.
+# The speaker given to what TDAM's LLM wrote. TDAM does not say whose words a fact came from, so no
+# such fact is shown as the user's own.
 _AUTHOR = "TDAM"
 _PASSAGE_CHARACTERS = 8000
 
@@ -31,7 +32,7 @@ def is_listing(text: str) -> bool:
 
 
 def hits(messages: str, facts: str, query: Query) -> list[Hit]:
-    """Merge the two searches. A fact that only repeats a turn's words gives way to the turn."""
+    """Merge the searches of turns and of facts. Drop a fact that only repeats a turn's words."""
     turns = list(_turns(messages))
     said = "\n".join(hit.text for hit in turns)
     unseen = [
@@ -40,7 +41,7 @@ def hits(messages: str, facts: str, query: Query) -> list[Hit]:
         if hit.conversation_id != query.conversation_id or hit.turn_id not in query.exclude
     ]
     distilled = [hit for hit in _facts(facts) if hit.text not in said]
-    # Scores have three decimals and often tie, so then the two rankings take turns.
+    # Scores have three decimals and often tie. Among ties, turns and facts alternate.
     ranked = sorted([*enumerate(unseen), *enumerate(distilled)], key=lambda p: (-p[1].score, p[0]))
     best: dict[str, Hit] = {}
     for _, hit in ranked:
