@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from engine_helpers import open_memory, say, texts
+from memwell_server import ServerProcess
 
 from integrations_common import Admin, NotAuthorized
 from integrations_common.testing.fixtures import eventually
-from memwell.server.retention import expiring
 
 
 def test_a_users_token_reads_only_the_shared_memories_that_it_names(server):
@@ -52,9 +52,9 @@ def test_a_bare_day_covers_all_of_it(server, token):
     assert server.post("/v1/facts", token, {"until": "2025-03-01"}).json()["facts"]
 
 
-def test_the_server_deletes_old_turns_by_itself(server):
-    memory, now = server.inside(), datetime.now(UTC)
+def test_the_server_deletes_old_turns_by_itself(sqlite_url):
+    memory, now = open_memory(sqlite_url), datetime.now(UTC)
     say(memory, "I keep bees.", at=now - timedelta(days=91))
     say(memory, "I work as a baker.", at=now - timedelta(days=89))
-    with expiring(server.engine, timedelta(days=90)):
+    with ServerProcess(sqlite_url, "--expire-older-than", "90d"):
         eventually(lambda: texts(memory.history("c1")) == ["I work as a baker."])

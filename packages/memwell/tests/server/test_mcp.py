@@ -37,6 +37,7 @@ async def refusal(client, tool, **arguments):
 def test_the_real_client_stores_searches_and_forgets(sqlite_url, tmp_path):
     bobs = open_memory(sqlite_url, "bob").remember("My ferret is called Bandit.")
     arguments = [*MEMWELL[1:], "mcp", "--user", "alice", "--backend", sqlite_url]
+    arguments += ["--namespace", "shop", "--shared", "handbook"]
     server = mcp.StdioServerParameters(command=MEMWELL[0], args=arguments, env=dict(os.environ))
 
     async def steps(client):
@@ -49,6 +50,7 @@ def test_the_real_client_stores_searches_and_forgets(sqlite_url, tmp_path):
         assert found["id"] == stored["id"]
         assert "Zquilbert" in found["text"]
         assert key not in found["text"]
+        assert [fact.namespace for fact in open_memory(sqlite_url, "alice").facts()] == ["shop"]
         assert "blank" in await refusal(client, "store_memory", content=" ")
         assert "nothing was deleted" in await refusal(client, "forget_memory", id=bobs.id)
         await call(client, "forget_memory", id=found["id"])
