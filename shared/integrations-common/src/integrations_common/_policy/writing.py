@@ -88,7 +88,7 @@ class Writing:
 
     @contextmanager
     def outbox(self) -> Iterator[Sender | None]:
-        """Give `sender_if_used()`. If the outbox's file fails, log that and leave the block."""
+        """Yield `sender_if_used()`. If the outbox's file fails, log that and leave the block."""
         try:
             yield self.sender_if_used()
         except OutboxBroken as error:

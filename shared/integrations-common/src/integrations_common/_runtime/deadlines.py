@@ -44,8 +44,8 @@ def seconds_until(deadline: float) -> float:
 def patience(at_least: float, without_deadline: float = LONGEST_WAIT) -> float:
     """Return the seconds that a wait which starts now may take.
 
-    A call that spent its time on work still gets `at_least`, so that it does not fail on a
-    database that is healthy.
+    A call that has used up its deadline on work may still wait `at_least` seconds. Otherwise it
+    would fail at the first brief lock of a healthy database.
     """
     deadline = _deadline.get()
     return without_deadline if deadline is None else max(deadline - time.monotonic(), at_least)

@@ -191,8 +191,8 @@ class Link:
 class Query:
     """A recall, as a backend gets it. `exclude` holds ids of turns in `conversation_id`.
 
-    `now` is when the question is asked. None stands for the clock. `shared` holds the ids of other
-    users of the same tenant, whose whole memory is searched too.
+    `now` is when the question is asked, or None for the current time. `shared` holds the ids of
+    other users of the same tenant, whose whole memory is searched too.
     """
 
     text: str

@@ -19,8 +19,7 @@ from memwell.recall.query import ParsedQuery
 from memwell.text.words import analyse
 
 _LEADING_HITS, _LEADING_SCORE = 3, 0.1
-"""Sequels are sought only for the first `_LEADING_HITS` hits that score `_LEADING_SCORE` or more.
-"""
+"""Only the first `_LEADING_HITS` hits get sequels, and only if they score `_LEADING_SCORE`."""
 _REPLY, _OUTCOME, _HOP = 0.3, 0.6, 0.06
 """The scores of a reply, an outcome and a second hop, as shares of their hit's score."""
 _STATEMENT_CHARACTERS, _MOSTLY_A_QUESTION, _ONE_CHANGE = 240, 160, 200
