@@ -275,7 +275,7 @@ def test_raise_waits_for_the_delivery(service):
 @faults
 def test_deleting_reaches_the_queue_and_its_bytes(memory, service, private_home):
     def stored():
-        return b"".join(path.read_bytes() for path in private_home.iterdir())
+        return b"".join(path.read_bytes() for path in private_home.rglob("*") if path.is_file())
 
     service.failure = BackendUnavailable("Down.")
     say(memory, "Zquilbert", "Vorplenk")

@@ -35,6 +35,7 @@ def test_administration_needs_a_service_token(server):
     for call in calls:
         with pytest.raises(NotAuthorized, match="service token"):
             call()
+    admin.backend.close()
     assert texts(server.inside(tenant_id="acme").facts()) == ["I keep bees."]
 
 

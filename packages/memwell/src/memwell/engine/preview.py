@@ -11,7 +11,7 @@ from memwell.store import entries, mentions, users
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
 
-_MOST_STEPS = 10  # a trial holds the write lock from start to end, so a long deletion is cut short
+_MOST_STEPS = 4  # a trial holds the write lock from start to end, so a long deletion is cut short
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,18 +62,21 @@ def preview(db: Database, owner: str, delete: Callable[[Database], bool]) -> Pre
     with suppress(_RollBack), db.write() as tx:
         if not (user := users.lock(tx, owner)):
             return None
-        trial, before = _Trial(tx), mentions.facts(tx, owner, withheld=True)
+        trial, stated = _Trial(tx), mentions.outline(tx, owner)
         found = delete(cast(Database, trial))
-        after = {fact.id: fact for fact in mentions.facts(tx, owner, withheld=True)}
         left = {each.n: each.as_said for each in entries.changed_after(tx, owner, user.seq)}
+        changed = {fact for _, fact, _ in stated - mentions.outline(tx, owner)}
+        ids = sorted(changed | {fact for n, fact, _ in stated if n in left})
+        after = {fact.id: fact for fact in mentions.facts(tx, owner, ids, withheld=True)}
         raise _RollBack
     if not found:
         return None
     with db.read() as tx:
+        before = mentions.facts(tx, owner, ids, withheld=True)
         whole = entries.by_number(tx, owner, list(left))
-        turns = [(each, left[n]) for n, each in sorted(whole.items()) if each.as_said != left[n]]
-        spans = mentions.by_entry(tx, owner, [each.n for each, _ in turns], every=True)
-    touched = {span.fact for some in spans.values() for span in some}
+    turns = [(each, left[n]) for n, each in sorted(whole.items()) if each.as_said != left[n]]
+    cut = {entry.n for entry, _ in turns}
+    touched = {fact for n, fact, _ in stated if n in cut}
     staying = [fact for fact in before if fact.id in after]
     return Preview(
         turns,

@@ -306,6 +306,12 @@ def ended_after(tx: Transaction, owner: str, fact: str, at: int) -> StoredMentio
     return next(iter(_select(tx, owner, "AND fact = ? AND ended_at >= ? LIMIT 1", fact, at)), None)
 
 
+def outline(tx: Transaction, owner: str) -> set[tuple[int, str, int | None]]:
+    """Return `(n, fact, ended_at)` for every mention. It reads no text, so it is quick."""
+    query = f"SELECT n, fact, ended_at FROM {MENTIONS.rows(tx)} WHERE owner = ?"
+    return set(tx.execute(query, (owner,)))
+
+
 def in_order(tx: Transaction, owner: str) -> list[StoredMention]:
     return _select(tx, owner, f"AND status = {HOLDS} ORDER BY n, start")
 
