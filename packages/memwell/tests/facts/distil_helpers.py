@@ -1,7 +1,8 @@
 from functools import cache
 
-from memwell.facts.extract.statements import extract
-from memwell.facts.relate.judging import Claim, Judge
+from memwell.facts.extract.statements import describe, extract
+from memwell.facts.relate.judging import Judge
+from memwell.facts.relate.limits import Claim
 from memwell.models.loader import loader_for
 from memwell.models.reading import Reader
 from memwell.text.foreign import is_foreign
@@ -28,4 +29,8 @@ def facts(text):
 
 
 def verdict(older, newer, years=(2025, 2025)):
-    return Judge(reader(older, newer)).verdict(Claim(older, years[0]), Claim(newer, years[1]))
+    chosen = reader(older, newer)
+    told = zip((older, newer), years, strict=True)
+    return Judge(chosen).verdict(
+        *(Claim(t, year, describe(chosen.reading(t)).kind) for t, year in told)
+    )

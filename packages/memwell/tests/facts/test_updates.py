@@ -3,7 +3,7 @@ from itertools import permutations
 import pytest
 from distil_helpers import model, verdict
 
-from memwell.facts.relate.judging import plain_words
+from memwell.facts.relate.limits import plain_words
 from memwell.facts.relate.similar import SimilarFacts, traits_of
 
 
@@ -221,3 +221,17 @@ def test_a_new_home_ends_the_old_whatever_the_places(news):
 
 def test_an_empty_index_offers_nothing():
     assert SimilarFacts().near(*indexed("I sail.")) == []
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ("I used to love the theatre.", "I don't like the theatre any more."),
+        ("I dislike westerns.", "I used to like westerns, but I have gone off them."),
+        ("I love films from the 1950s.", "I've gone off films from the 1970s."),
+        ("My uncle was a pilot.", "My uncle, a retired pilot"),
+        ("I use Firefox.", "我对花生过敏。"),
+    ],
+)
+def test_the_past_an_agreement_or_another_thing_ends_nothing(older, newer):
+    assert verdict(older, newer) == "both"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from examples import HERE, Example, Label, table
 
-from memwell.facts.kinds import KINDS
+from memwell.facts.kinds import ACTS, KINDS
 
 _JOINTS = (" ", " ", "\n", "\n\n")
 _CLAUSE_JOINTS = (" and ", ", ", " and ", ", and ", " ", "; ", " but ")
@@ -28,6 +28,7 @@ def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[
         if label.name in KINDS and label.marks in ("", "~")
     ]
     personal = [f for f in facts if f.text[:2].lower() in ("i ", "i'", "my", "im")]
+    with_verb = [f for f in personal if f.text[:2].lower() == "i " and len(f.text) < 50]
     real = [e for e in examples if e.source in ("assistant-chats", "oasst", "arena-hard")]
     requests = [e for e in real if not e.labels and len(e.text) < 160]
     small_talk = [e for e in examples if e.source in ("topical-chat", "written-friends")]
@@ -39,6 +40,12 @@ def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[
     for role, text in table(HERE / "letters.tsv"):
         phrases[role].append(text.replace("\\n", "\n"))
     acts = [e for e in examples if e.source == "written-taking" and len(e.text) < 140]
+    bare_acts = [
+        _alone(e.text[x.start : x.end], x.name)
+        for e in own + acts + [e for e in examples if e.source == "written-pretend"]
+        for x in e.labels
+        if x.name in ACTS
+    ]
     stated = [e for e in examples if e.source.startswith("sentences-") and e.labels]
     by_language = {
         lang: [e for e in stated if e.source == f"sentences-{lang}"] for _, lang, _ in wrappers
@@ -84,6 +91,16 @@ def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[
     for _ in range(count // 15):
         yield pasted()
         yield qualified()
+        yield _joined(
+            [rng.choice(("", "", "lol", "ok", "oh", "haha")), rng.choice(bare_acts)], " "
+        )._replace(earlier=rng.choice(small_talk).text)
+        if rng.random() < 0.4:  # what follows a quotation is the user's own again
+            quoted = f'{rng.choice(phrases["before"])} "{tidy(rng.choice(personal)).text}"'
+            yield _joined([_alone(quoted, "none pretend"), tidy(rng.choice(personal))], " ")
+        if rng.random() < 0.4:  # "I live here and work there"
+            first, second = (bare(fact) for fact in rng.sample(with_verb, 2))
+            second = _alone(second.text[2:], second.labels[0].name)
+            yield _joined([first, second], rng.choice((" and ", " and ", " but ")))
         if rng.random() < 0.15:  # a fixed reply can only be a rule for one task
             yield _joined([rng.choice(phrases["task"]).format(rng.choice(phrases["token"]))], "")
         yield _joined(
@@ -91,7 +108,7 @@ def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[
             " ",
             True,
         )
-        yield rng.choice(facts)
+        yield _joined([bare(rng.choice(by_language["en"])), rng.choice(requests)], ". ")
         yield tidy(rng.choice(facts))
         for _ in range(2):
             yield _joined(

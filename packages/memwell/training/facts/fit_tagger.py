@@ -3,6 +3,7 @@
 import random
 import sys
 from collections import defaultdict
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from memwell.facts.extract.tagging import TAGGER, prose
 from memwell.facts.features import SHAPES, Features
 from memwell.facts.kinds import ACTS, LABELS
 
+_FITS = 2
 _LONGEST = 110
 _WORDS_A_BATCH = 1100
 _COMBINED = 18_000
@@ -29,7 +31,8 @@ _WEIGHTS = {
     "assistant-chats": 2.5,
     "oasst": 2.0,
     "arena-hard": 1.5,
-    "sentences": 0.6,
+    "goemotions": 1.5,
+    "sentences": 0.9,
     "combined": 0.6,
 }
 _ACT_WEIGHT = 1.5
@@ -143,19 +146,21 @@ def main(folder: Path, epochs: int) -> None:
     tune = [e for e in public + written if e.part == "tune"]
     fitting, tuning = ([x for e in part if (x := encode(model, e))] for part in (fit, tune))
     print(len(fitting), "turns;", sum(len(each.weight) for each in fitting), "words", flush=True)
-    network, checks = networks.Tagger(), batches(tuning)
-    best = networks.train(
-        network,
-        lambda: batches(fitting),
-        lambda batch: loss(network, batch),
-        epochs,
-        3e-3,
-        lambda trained: f"loss {sum(float(loss(trained, batch)) for batch in checks):.2f}",
-    )
+    checks = batches(tuning)
+
+    def report(network: nn.Module) -> str:
+        return f"loss {sum(float(loss(network, batch)) for batch in checks):.2f}"
+
+    def fitted() -> nn.Module:
+        network = networks.Tagger()
+        step = partial(loss, network)
+        return networks.train(network, partial(batches, fitting), step, epochs, 3e-3, report)
+
+    best = networks.Committee([fitted() for _ in range(_FITS)])
     sample = stacked(fitting[:1])
     inputs = (sample.spellings, sample.shapes, sample.vectors.float())
     networks.export(best, dict(zip(Features._fields, inputs, strict=True)), TAGGER)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 6)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 4)

@@ -61,6 +61,17 @@ class Tagger(nn.Module):
         return self.output(torch.relu(self.own(read) + self.whole(read.amax(1, keepdim=True))))
 
 
+class Committee(nn.Module):
+    """The mean of several fits. One alone wavers on sentences that are near a threshold."""
+
+    def __init__(self, members: list[nn.Module]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return torch.stack([member(*inputs) for member in self.members]).mean(0)
+
+
 class PairModel(nn.Module):
     """Pretrained transformer layers that read two statements together, word by word.
 

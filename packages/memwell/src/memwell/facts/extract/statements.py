@@ -9,10 +9,11 @@ from memwell.models.reading import Reading
 from memwell.text.words import word_spans
 
 # Each decision needs the chance that its mistake deserves. See docs/facts.md.
-LASTING = 0.6
+LASTING = 0.62
 DOUBTFUL = 0.25
 """Enough for a fact where the turn is not kept, so that a missed fact would be lost."""
-_ACT = 0.75
+_ACTS_NEED = {"secret": 0.55, "undo": 0.65, "forget": 0.4, "pretend": 0.6, "real": 0.25}
+"""The pair model checks each `forget` again. In doubt a role play ends, and the user is believed."""
 _MOST = 300
 
 _ENDS_IN_PRONOUN = re.compile(r"(?i)^[^,]{0,40}\b(?:those|these|them|that|it|there)(?: too)?\W*$")
@@ -59,11 +60,10 @@ def extract(
     for stretch in stretches(reading, prose(reading.text), earlier):
         acts = stretch.chances[_ACTS]
         act = ACTS[acts.argmax()]
-        if act == "real" and acts.max() > 1 - _ACT:  # in doubt, believe the user again
-            in_role = False
-        elif acts.sum() > _ACT:
-            in_role |= act == "pretend"
-            requests += [] if in_role else [Request(stretch.start, stretch.end, act)]
+        if acts.sum() > _ACTS_NEED[act]:
+            in_role = act == "pretend" or (in_role and act != "real")
+            if not in_role and act != "real":
+                requests.append(Request(stretch.start, stretch.end, act))
         elif not in_role and (statement := _statement(reading.text, stretch)).lasting > needed:
             statements.append(statement)
     likeliest = sorted(statements, key=lambda statement: -statement.lasting)[:_MOST]

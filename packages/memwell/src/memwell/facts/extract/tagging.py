@@ -22,6 +22,9 @@ _LONGEST_SENTENCE = 1500
 _WORDS_AT_EACH_END = 3000
 _CUT, _SURE_CUT, _INSIDE = 0.5, 0.8, 0.4
 _SEVERAL = re.compile(r"\w\W+\w|[^\x00-\u0dff]{2}|\w{5}")
+_QUALIFIER = re.compile(
+    r"(?i)(?:(?:but|though|just) (?:never|not|only|no)|except|unless|apart from)\b"
+)
 _LOOSE = " \t\r\n,;:，；：、-–—"
 
 
@@ -88,7 +91,8 @@ def _boundaries(text: str, words: list[Span], cuts: Floats, nothing: Floats) -> 
     """Return where stretches start, and the sentence's end.
 
     `nothing` is each word's chance of having no label. A cut between two labelled words has to be
-    sure, since it could take a condition off its fact. No cut falls inside "don't".
+    sure, since it could take a condition off its fact. No cut falls before an exception,
+    or inside "don't".
     """
     places = [0]
     for place in np.flatnonzero(cuts[1:] > _CUT).tolist():
@@ -96,6 +100,7 @@ def _boundaries(text: str, words: list[Span], cuts: Floats, nothing: Floats) -> 
         around = text[start - 1 : start + 1]
         is_gap = around[0].isspace() or not (around.isascii() or "’" in around)
         is_inside = nothing[place : place + 2].max() < _INSIDE and text[words[place][0]].isalnum()
-        if is_gap and (not is_inside or cuts[place + 1] > _SURE_CUT):
+        qualifies = any(_QUALIFIER.match(text, at) for at in (words[place][0], start))
+        if is_gap and not qualifies and (not is_inside or cuts[place + 1] > _SURE_CUT):
             places.append(place + 1)
     return [*places, len(words)]

@@ -1,46 +1,23 @@
 """Deciding whether a newer statement ends an older one, repeats it, or takes it back."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from cachetools import LRUCache
 
 from memwell.facts.relate import pairs
+from memwell.facts.relate.limits import Claim, may_end, plain_words
 from memwell.models.reading import Reader, Reading
-from memwell.text.normal import normalized
-from memwell.text.sentences import sentences
-from memwell.text.words import word_spans
+from memwell.text.foreign import is_foreign
 
 # An ending hides a statement, so it has to be nearly sure. In doubt the block shows both.
-ENDS = 0.85
+ENDS, _ENDS_FOREIGN, _ENDS_HOME = 0.85, 0.95, 0.6
+_MOVED = re.compile(r"(?i)\b(?:moved|relocated|now)\b")
 _TAKES_BACK = 0.5
 _REMEMBERED = 32
 _IN_YEAR = re.compile(r" in (?:19|20)\d\d\b")
-_DIGIT = re.compile(r"\d")
-_SHORT_FORMS = {"i am": "im", "i have": "ive", "do not": "dont", "can not": "cant"}
-_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 
 Verdict = Literal["ends", "same", "both"]
-
-
-class Claim(NamedTuple):
-    text: str
-    year: int
-    """When it was said."""
-    kind: str | None = None
-    passing: bool = False
-    leans: bool = False
-    """Without the words before it, what it is about is unknown."""
-
-
-def plain_words(text: str) -> str:
-    """Return what is equal for two statements that differ only in how they were typed."""
-    text = normalized("NFKC", text).casefold().replace("’", "").replace("'", "")
-    words = (text[start:end] for start, end in word_spans(text, 0, len(text)))
-    plain = " ".join(word for word in words if word not in ".,!。")
-    for long, short in _SHORT_FORMS.items():
-        plain = f" {plain} ".replace(f" {long} ", f" {short} ").strip()
-    return plain
 
 
 class Judge:
@@ -61,11 +38,11 @@ class Judge:
         """Only the same words are the same fact, since a wrong merge would lose one."""
         if plain_words(older.text) == plain_words(newer.text):
             return "same"
-        if not _may_end(older, newer) or not self._is_read_well(older.text, newer.text):
+        if not may_end(older, newer) or not self._is_read_well(older.text, newer.text):
             return "both"
-        # To the model any year sounds long past, and `_may_end` has checked the years.
+        # To the model any year sounds long past, and `may_end` has checked the years.
         texts = (_IN_YEAR.sub("", claim.text) for claim in (older, newer))
-        return "ends" if self._chances(*texts)["ends"] > ENDS else "both"
+        return "ends" if self._chances(*texts)["ends"] > _needed(older, newer) else "both"
 
     def takes_back(self, older: str, request: str) -> bool:
         return self._chances(older, request)["back"] > _TAKES_BACK
@@ -78,29 +55,8 @@ class Judge:
         return all(len(r.stems) < pairs.WORDS and not r.provisional for r in map(self.read, texts))
 
 
-def _may_end(older: Claim, newer: Claim) -> bool:
-    """Rule out the endings that would be unsafe however sure the model is."""
-    is_several = len(sentences(older.text)) > 1 or ";" in older.text.rstrip(";")
-    if is_several or newer.passing or newer.leans or older.leans:
-        return False
-    return not _is_dated_outside(older, newer) and not _is_one_more(older, newer)
-
-
-def _is_one_more(older: Claim, newer: Claim) -> bool:
-    """Say whether the newer only fills the older's form anew, for what may be another thing.
-
-    "Our database is X" may be another project's, and "order 7 is late" is another order. With no
-    word that tells of a change, only what a person has one of is replaced.
-    """
-    old, new = plain_words(older.text).split(), plain_words(newer.text).split()
-    changed = [a + b for a, b in zip(old, new, strict=False) if a != b]
-    if len(old) != len(new) or len(changed) > max(len(old) // 2, 1) or sorted(old) == sorted(new):
-        return False
-    return older.kind in ("project", "convention") or any(map(_DIGIT.search, changed))
-
-
-def _is_dated_outside(older: Claim, newer: Claim) -> bool:
-    """Say whether the newer tells of a year before the older held, or of one still to come."""
-    told = [int(year) for year in _YEAR.findall(newer.text)]
-    since = min([older.year, *map(int, _YEAR.findall(older.text))])
-    return bool(told) and not any(since <= year <= newer.year for year in told)
+def _needed(older: Claim, newer: Claim) -> float:
+    if is_foreign(older.text) or is_foreign(newer.text):
+        return _ENDS_FOREIGN
+    # Between two homes, the model's doubt is only whether one place lies within the other.
+    return _ENDS_HOME if older.kind == newer.kind == "home" and _MOVED.search(newer.text) else ENDS

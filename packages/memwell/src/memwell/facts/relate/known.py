@@ -4,7 +4,8 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from memwell.facts.relate.judging import Claim, Judge, plain_words
+from memwell.facts.relate.judging import Judge
+from memwell.facts.relate.limits import Claim, plain_words
 from memwell.facts.relate.similar import SimilarFacts
 from memwell.store import mentions
 from memwell.store.database import Transaction, from_micros
