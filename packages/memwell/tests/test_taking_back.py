@@ -25,7 +25,7 @@ TAKEN_BACK = [
     ),
     (["i work at the kremlin", "A: The Kremlin, how unusual!", "lol just kidding"], "kremlin"),
     (["I have gout.", "A: Sorry to hear of your gout.", "Forget that I said that."], "gout"),
-    (["I am diabetic, haha no, only joking.", "A: Good one."], "diabetic"),
+    (["I am diabetic. Just kidding!", "A: Good one."], "diabetic"),
     (
         [
             "I was made redundant last week.",

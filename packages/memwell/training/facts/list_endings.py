@@ -1,6 +1,6 @@
 """Print each ending in whole chats, to be judged by reading: `python list_endings.py DATA_FOLDER`.
 
-The chats are the unseen fifth of those between people, Memora's chats about preferences, and LoCoMo.
+It reads the unseen fifth of the chats between people, Memora's on preferences, and LoCoMo.
 """
 
 import json

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memwell.facts.extract.statements import Request, Statement, describe, extract
+from memwell.facts.extract.statements import Request, Statement, describe, extract, read_alone
 from memwell.facts.kinds import CATEGORIES
 from memwell.facts.relate.judging import Judge
 from memwell.facts.relate.similar import traits_of
@@ -56,7 +56,8 @@ def distil(
         ]
     else:
         found = extract(reading, before.text, before.left_open("pretend", entry.at))
-        spans, requests = _merged(entry, known, found.statements), found.requests
+        statements = [_with_own_kind(each, reading, judge) for each in found.statements]
+        spans, requests = _merged(entry, known, statements), found.requests
         if before.left_open("secret", entry.at):
             requests = [Request(0, 0, "secret"), *requests]
         after = max((span.finish for span in spans), default=0)
@@ -66,6 +67,15 @@ def distil(
         if span.status == HOLDS and not span.traits:
             spans[place] = span._replace(traits=traits_of(judge.read(span.text, reading).vector))
     return Distilled(spans, requests)
+
+
+def _with_own_kind(statement: Statement, turn: Reading, judge: Judge) -> Statement:
+    text = turn.text[statement.start : statement.end]
+    if text == turn.text:
+        return statement
+    alone = Reading(turn.model, text, provisional=turn.provisional)
+    judge.read(text, alone)  # so that relating it needs no second pass
+    return read_alone(statement, alone)
 
 
 def mark(entry: Stored, start: int, end: int, act: str) -> StoredMention:
@@ -78,7 +88,7 @@ def _is_decreed(entry: Stored, known: list[StoredMention]) -> bool:
     Format version 1 stored no kinds, and its guesses are judged again.
     """
     is_finding = bool(entry.relayed) and [span.text for span in known] == [entry.text]
-    is_judged = any(span.kind is not None for span in known)
+    is_judged = any(span.kind is not None or span.status != HOLDS for span in known)
     return entry.kind != "turn" or entry.role != "user" or is_finding or is_judged
 
 

@@ -9,11 +9,12 @@ from memwell.models.reading import Reading
 from memwell.text.words import word_spans
 
 # Each decision needs the chance that its mistake deserves. See docs/facts.md.
-LASTING = 0.62
+LASTING = 0.6
 DOUBTFUL = 0.25
 """Enough for a fact where the turn is not kept, so that a missed fact would be lost."""
 _ACTS_NEED = {"secret": 0.55, "undo": 0.65, "forget": 0.4, "pretend": 0.6, "real": 0.25}
-"""The pair model checks each `forget` again. In doubt a role play ends, and the user is believed."""
+"""The pair model checks each `forget` again. In doubt a role play ends."""
+_ROLE_FOR_ASSISTANT = re.compile(r"(?i)(?:act as|you are|you're|be an?)(?!.*(?:i|my|we))")
 _MOST = 300
 
 _ENDS_IN_PRONOUN = re.compile(r"(?i)^[^,]{0,40}\b(?:those|these|them|that|it|there)(?: too)?\W*$")
@@ -60,6 +61,10 @@ def extract(
     for stretch in stretches(reading, prose(reading.text), earlier):
         acts = stretch.chances[_ACTS]
         act = ACTS[acts.argmax()]
+        if act == "pretend" and _ROLE_FOR_ASSISTANT.match(
+            reading.text[stretch.start : stretch.end]
+        ):
+            continue  # the user stays who they are
         if acts.sum() > _ACTS_NEED[act]:
             in_role = act == "pretend" or (in_role and act != "real")
             if not in_role and act != "real":
@@ -81,6 +86,14 @@ def describe(reading: Reading) -> Statement:
     # It is known to be a fact, so only its kind is in doubt.
     standing = best.standing / max(best.lasting, DOUBTFUL)
     return Statement(0, len(text), best.kind, 1.0, standing, False, best.passing)
+
+
+def read_alone(statement: Statement, alone: Reading) -> Statement:
+    """Take the kind from the statement by itself. Its turn only tells whether it is a fact."""
+    if statement.leans or statement.passing:
+        return statement
+    again = describe(alone)
+    return statement._replace(kind=again.kind, standing=statement.lasting * min(again.standing, 1))
 
 
 def _statement(text: str, stretch: Stretch) -> Statement:

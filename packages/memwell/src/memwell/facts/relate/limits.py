@@ -8,8 +8,15 @@ from memwell.text.normal import normalized
 from memwell.text.sentences import sentences
 from memwell.text.words import analyse, word_spans
 
-_APART = ({"home"}, {"work"}, {"name"}, {"health", "diet"}, {"rule", "guard", "language"})
-"""A change in one of these groups of kinds ends nothing in another."""
+_APART = (
+    {"home"},
+    {"work"},
+    {"name"},
+    {"health", "diet"},
+    {"rule", "guard", "language"},
+    {"people"},
+)
+"""A change in one of these groups of kinds ends nothing in another, unless they share a word."""
 _DIGIT = re.compile(r"\d")
 _SHORT_FORMS = {"i am": "im", "i have": "ive", "do not": "dont", "can not": "cant"}
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
@@ -18,7 +25,8 @@ _MANY = ("like", "self", "people", "pet")
 _DENIAL = r"not|no|never|\w+n['’]?t|dislike\w*|hate\w*|any ?more|off|over|bore\w*|stand"
 _NEGATIVE = re.compile(rf"(?i)\b(?:{_DENIAL})\b")
 _CHANGE = re.compile(
-    rf"(?i)\b(?:{_DENIAL}|now|new|days|used to|instead|quit|stopped|left|sold|rid|up|died|passed|lost"
+    rf"(?i)\b(?:{_DENIAL}|now|new|days|used to|instead|quit|stopped|left|sold|rid|up"
+    r"|died|passed|lost"
     r"|moved?|changed?|switched|dropped|cancel\w+|replaced|turned|became|meant|sorry|rehomed|put)\b"
 )
 _ONLY_PAST = re.compile(r"(?i)\bused to\b(?!.*\b(?:but|now)\b)")
@@ -50,7 +58,10 @@ def plain_words(text: str) -> str:
 def may_end(older: Claim, newer: Claim) -> bool:
     is_several = len(sentences(older.text)) > 1 or ";" in older.text.rstrip(";")
     groups = [group for group in _APART if {older.kind, newer.kind} & group]
-    if len(groups) > 1 or is_several or newer.passing or newer.leans or older.leans:
+    is_apart = len(groups) > 1 and (
+        "people" in (older.kind, newer.kind) or _terms(older).isdisjoint(_terms(newer))
+    )
+    if is_apart or is_several or newer.passing or newer.leans or older.leans:
         return False
     if is_foreign(older.text) != is_foreign(newer.text):  # the model never saw such pairs
         return False
@@ -83,7 +94,7 @@ def _is_dated_outside(older: Claim, newer: Claim) -> bool:
 
 def _tells_of_change(older: Claim, newer: Claim) -> bool:
     """Say whether the newer announces a change and, for a liking, turns that very liking round."""
-    old, new = (set(analyse(claim.text).terms) for claim in (older, newer))
+    old, new = _terms(older), _terms(newer)
     if old == new and not _NEGATIVE.search(older.text):  # "tea to coffee", then "coffee to tea"
         return True
     if older.kind != "like":
@@ -96,3 +107,7 @@ def _tells_of_change(older: Claim, newer: Claim) -> bool:
     now = re.split(r"(?i)\bbut\b", newer.text)[-1]
     agrees = _NEGATIVE.search(older.text) and _NEGATIVE.search(now)
     return is_named and not agrees and bool(_CHANGE.search(newer.text))
+
+
+def _terms(claim: Claim) -> set[int]:
+    return set(analyse(claim.text).terms)
