@@ -133,3 +133,33 @@ def test_an_id_of_another_user_or_namespace_is_not_found(url, call):
 def test_a_blank_wording_is_refused(memory):
     with pytest.raises(InvalidInput, match="blank"):
         memory.update(memory.remember("I keep bees.").id, " ")
+
+
+def test_a_newer_export_carries_corrections_to_an_older_copy(memory, tmp_path):
+    say(memory, "I live in Porto.", "I have epilepsy.", "I collect old maps.")
+    copy = copied(memory, tmp_path)
+    porto, epilepsy, maps = memory.facts()
+    memory.update(porto.id, "I live in Braga.")
+    memory.withhold(epilepsy.id)
+    memory.pin(maps.id)
+    copy.restore(memory.export())
+    copy.flush()
+    assert copy.facts(include_withheld=True) == memory.facts(include_withheld=True)
+
+
+def test_a_new_wording_keeps_the_pin_and_the_expiry(memory):
+    note = memory.remember("My locker is red.", expires_at="2999-01-01")
+    memory.pin(note.id)
+    new = memory.update(note.id, "My locker is blue.")
+    assert (new.pinned, new.expires_at) == (True, note.expires_at)
+
+
+@pytest.mark.parametrize("how", ["forget", "withhold"])
+def test_reinstating_one_fact_does_not_show_another_that_the_same_reply_repeated(memory, how):
+    say(memory, "I have epilepsy. I live in Porto.")
+    say(memory, "Since you have epilepsy and you live in Porto, take the metro.", role="assistant")
+    epilepsy, porto = memory.facts()
+    memory.withhold(porto.id)
+    getattr(memory, how)(epilepsy.id)
+    memory.reinstate(porto.id)
+    assert "epilepsy" not in repr(memory.recall("epilepsy Porto metro"))

@@ -93,3 +93,35 @@ def test_facts_only_mode_keeps_no_withheld_words(sqlite_url, tmp_path):
     assert texts(memory.facts(include_withheld=True)) == ["I keep bees."]
     stored = bytes_in(tmp_path)
     assert b"epilepsy" not in stored and b"gout" not in stored
+
+
+def test_a_withheld_reply_is_listed_and_can_be_reinstated(memory):
+    chat(memory, ["Any tips?", "A: Zquilbert costs little."])
+    memory.withhold(memory.recall("Zquilbert")[0].id)
+    [listed] = memory.facts(include_withheld=True)
+    memory.reinstate(listed.id)
+    assert texts(memory.recall("Zquilbert"))[0] == "Zquilbert costs little."
+
+
+def test_a_request_stays_withheld_through_any_number_of_copies(sqlite_url, tmp_path):
+    memory = open_memory(sqlite_url)
+    chat(memory, ["I have gout.", "What is a good soup?", "Please forget that I have gout."])
+    for name in "ab":
+        source, memory = memory, open_memory(f"sqlite:///{tmp_path}/{name}.db")
+        memory.restore(source.export())
+        memory.flush()
+        assert "gout" not in readable(memory, "gout")
+        assert texts(memory.facts(include_withheld=True)) == ["I have gout."]
+
+
+def test_in_facts_only_mode_a_joke_takes_no_older_fact_with_it(sqlite_url):
+    memory = open_memory(sqlite_url, facts_only=True)
+    chat(memory, ["I am allergic to peanuts.", "You are useless.", "Just kidding."], flush=True)
+    assert texts(memory.facts()) == ["I am allergic to peanuts."]
+
+
+def test_a_namespace_can_take_back_what_has_no_namespace(sqlite_url):
+    chat(open_memory(sqlite_url), ["I have gout."])
+    inner = open_memory(sqlite_url, namespace="coach")
+    chat(inner, ["Please forget that I have gout."])
+    assert "gout" not in readable(inner, "gout")

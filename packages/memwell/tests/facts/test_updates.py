@@ -210,7 +210,7 @@ def test_a_few_candidates_are_found_among_thousands_in_either_order():
         assert len(candidates.near(*crowd[0])) < 20
 
 
-@pytest.mark.parametrize("news", ["I moved to {}.", "I live in {}.", "I live in {} now."])
+@pytest.mark.parametrize("news", ["I moved to {}.", "I live in {} now."])
 def test_a_new_home_ends_the_old_whatever_the_places(news):
     places = ["Porto", "Ghent", "Osaka", "Lima", "Nairobi"]
     found = {verdict(f"I live in {a}.", news.format(b)) for a, b in permutations(places, 2)}

@@ -21,7 +21,7 @@ from memwell.store import entries, mentions, outdatings, rereading, users
 from memwell.store.cache import UserCache
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
-from memwell.store.mentions import HIDDEN, HOLDS, MARK, WITHHELD, StoredMention
+from memwell.store.mentions import ECHO, HIDDEN, HOLDS, MARK, WITHHELD, StoredMention
 from memwell.store.schema import DISTIL, EMBED
 from memwell.store.users import User
 
@@ -203,7 +203,7 @@ def _echoes(result: _Result, withheld: list[StoredMention]) -> list[StoredMentio
     answered = [span for span in result.before.spans if span.status in HIDDEN]
     direct = [span for span in answered if span.status == WITHHELD] or answered
     return [
-        hiding.echo_of(span.fact, result.entry, start, end)
+        hiding.echo_of(span.fact, result.entry, start, end)._replace(status=max(span.status, ECHO))
         for span in (*direct, *withheld)
         if span.at <= result.entry.at
         for start, end in Wording(span.text).repeats(result.entry.text, span in direct, True)

@@ -69,7 +69,14 @@ class TakingBack:
             ]
             if said:
                 return covering(self.entry, said, said[-1].start, request.start)
-            if last and last.text.strip():
+            if not _is_bare(text[: request.start]):
+                return covering(self.entry, self.distilled.spans, 0, request.start)
+            # Facts-only mode keeps nothing of a turn with no fact, so `last` may be an older one.
+            if (
+                last
+                and last.text.strip()
+                and (last.kind == "turn" or last.place + 1 == self.entry.place)
+            ):
                 return covering(last, self.before.spans, 0, len(last.text))
         named = list(self._named(text[request.start : request.end]))
         return named or (list(self._named(text)) if request.end - request.start < len(text) else [])
@@ -79,7 +86,9 @@ class TakingBack:
         asked = mentions.span_of(self.entry, 0, 0)._replace(
             text=request, traits=traits_of(self.judge.read(request).vector)
         )
-        for fact in self.facts.near(asked, _FACTS_COMPARED):
+        # A namespace's readers also see what has no namespace, so they can take that back too.
+        askers = list(dict.fromkeys((asked, asked._replace(namespace=None))))
+        for fact in (f for asker in askers for f in self.facts.near(asker, _FACTS_COMPARED)):
             if fact.first_at <= asked.at and self.judge.takes_back(fact.claim.text, request):
                 stated = mentions.of_fact(self.tx, self.owner, fact.id)
                 yield from (span._replace(status=WITHHELD) for span in stated)
@@ -100,7 +109,8 @@ class TakingBack:
     def _sentences(self, asked: StoredMention) -> Iterator[tuple[Stored, int, int]]:
         clues = [clue for clue in Wording(asked.text).clues if clue not in _OF_THE_REQUEST]
         for entry in entries.containing(self.tx, self.owner, clues, by_user=True):
-            is_own = speaker_of(mentions.span_of(entry, 0, 0)) == speaker_of(asked)
+            own = (speaker_of(asked), speaker_of(asked._replace(namespace=None)))
+            is_own = speaker_of(mentions.span_of(entry, 0, 0)) in own
             if is_own and (entry.at, entry.n) < (asked.at, asked.n):
                 for start, end in sentences(entry.text):
                     if any(clue in entry.text[start:end].lower() for clue in clues):

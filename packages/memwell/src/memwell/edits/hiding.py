@@ -12,6 +12,8 @@ from memwell.store.mentions import ECHO, HIDDEN, HOLDS, WITHHELD, StoredMention
 from memwell.store.users import User
 from memwell.text.sentences import trimmed
 
+_OTHERS_CHECKED = 200
+
 
 def echoes(
     tx: Transaction, owner: str, stated: Sequence[StoredMention], *, loosely: bool
@@ -28,7 +30,7 @@ def echoes(
         later = entries.containing(tx, owner, wording.clues, by_user=False, since=first)
         for entry in {**{entry.n: entry for entry in later}, **direct}.values():
             if entry.namespace == same[0].namespace or same[0].namespace is None:
-                for start, end in wording.repeats(entry.text, entry.n in direct, loosely):
+                for start, end in wording.repeats(entry.as_said, entry.n in direct, loosely):
                     yield echo_of(same[0].fact, entry, start, end)
 
 
@@ -61,13 +63,21 @@ def withhold(tx: Transaction, user: User, chosen: Sequence[StoredMention]) -> No
     stored = [s for fact in facts for s in mentions.of_fact(tx, user.owner, fact, every=True)]
     stated = [s._replace(status=WITHHELD) for s in stored if s.status <= WITHHELD]
     stated += [span for span in chosen if span.status == WITHHELD]
-    apply(tx, user, [*chosen, *stated, *echoes(tx, user.owner, stated, loosely=True)])
+    own = {span.n for span in stated}  # a withheld reply is no echo of itself
+    repeated = [echo for echo in echoes(tx, user.owner, stated, loosely=True) if echo.n not in own]
+    apply(tx, user, [*chosen, *stated, *repeated])
 
 
 def reveal(tx: Transaction, user: User, spans: Sequence[StoredMention]) -> None:
     """Make the fact that has these mentions hold, and show the words that were hidden with it."""
     stated = [span._replace(status=HOLDS) for span in spans if span.status <= WITHHELD]
-    apply(tx, user, stated, dropped=[span for span in spans if span.status == ECHO])
+    shown = [span for span in spans if span.status == ECHO]
+    apply(tx, user, stated, dropped=shown)
+    # One sentence can repeat two facts, and stays hidden while either is withheld.
+    if numbers := {span.n for span in shown}:
+        others = mentions.latest_withheld(tx, user.owner, _OTHERS_CHECKED)
+        found = echoes(tx, user.owner, others, loosely=True)
+        apply(tx, user, [echo for echo in found if echo.n in numbers])
 
 
 def apply(
@@ -84,20 +94,26 @@ def apply(
     for n, new in by_entry.items():
         entry = entries.by_number(tx, user.owner, [n])[n]
         stored = mentions.by_entry(tx, user.owner, [n], every=True)[n]
-        marks = {s.id for s in stored if s.status == mentions.MARK}
+        hides = [span for span in new if span.status in HIDDEN]
+        marks = {
+            s.id for s in stored if s.status == mentions.MARK and any(overlap(s, h) for h in hides)
+        }
         kept = {span.id: span for span in stored if span.id not in gone | marks}
         for span in new:
-            parts = [span] if span.id in kept else _gaps(span, list(kept.values()), entry)
+            is_update = span.id in kept and (span.status != ECHO or kept[span.id].fact == span.fact)
+            parts = [span] if is_update else _gaps(span, list(kept.values()), entry)
             kept |= {part.id: part for part in parts}
         rewrite(tx, user, entry, entry.as_said, list(kept.values()))
     users.text_deleted(tx, user)
 
 
+def overlap(one: StoredMention, other: StoredMention) -> bool:
+    return one.n == other.n and one.start < other.finish and other.start < one.finish
+
+
 def _gaps(span: StoredMention, taken: list[StoredMention], entry: Stored) -> list[StoredMention]:
     """Return the parts of `span` that no other mention covers, since mentions never overlap."""
-    inside = sorted(
-        (s.start, s.finish) for s in taken if s.start < span.finish and span.start < s.finish
-    )
+    inside = sorted((s.start, s.finish) for s in taken if overlap(s, span))
     if not inside:
         return [span]
     starts, ends = (

@@ -10,7 +10,7 @@ from integrations_common.contract.types import ASSISTANT, Entry, Fact, Scope, So
 from memwell.edits import hiding
 from memwell.recall.index.terms import keywords
 from memwell.store import entries, mentions, users
-from memwell.store.database import Transaction
+from memwell.store.database import Transaction, from_micros
 from memwell.store.mentions import ECHO, FOR_EVER, HOLDS, REWORDED, WITHHELD, StoredMention
 from memwell.store.schema import DISTIL, EMBED
 from memwell.store.users import User, owner_of
@@ -100,8 +100,10 @@ def update(
     note = replace(origin.turn(), role="user", text=text, id=secrets.token_hex(16))
     if source == "assistant":
         note = replace(note, speaker=ASSISTANT, relayed=True)
-    entry = Entry("note", None, note, last.fact, None, origin.namespace)
+    expires_at = None if origin.expires_at is None else from_micros(origin.expires_at)
+    entry = Entry("note", None, note, last.fact, None, origin.namespace, expires_at)
     stored = entries.insert(tx, user, user.seq, 0, entry, keywords(text), EMBED | DISTIL)
     spared = max(time.time_ns() // 1000, *(span.spared_until or 0 for span in stated))
+    pin = next((span.pin for span in stated if span.pin), 0)
     span = mentions.span_of(stored, 0, len(text), last.category)
-    mentions.save(tx, user, [span._replace(fact=last.fact, pin=last.pin, spared_until=spared)])
+    mentions.save(tx, user, [span._replace(fact=last.fact, pin=pin, spared_until=spared)])

@@ -35,7 +35,15 @@ def _forget_fact(tx: Transaction, user: User, view: View, id: str) -> bool:
         return False
     stated = [span for span in spans if span.status <= mentions.WITHHELD]
     echoes = list(hiding.echoes(view.narrow(tx), user.owner, stated, loosely=False))
-    hiding.apply(tx, user, echoes)
+    # A sentence that is hidden for another fact's sake is cut all the same.
+    there = mentions.by_entry(tx, user.owner, list({echo.n for echo in echoes}), every=True)
+    shared = [
+        s
+        for e in echoes
+        for s in there[e.n]
+        if s.status > mentions.WITHHELD and hiding.overlap(s, e)
+    ]
+    hiding.apply(tx, user, echoes, dropped=shared)
     for n in sorted({span.n for span in (*spans, *echoes)}):
         cut(tx, user, n, [spans[0].fact])
     return True

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.ids import fingerprint
 from integrations_common.contract.types import Entry
+from memwell.edits import hiding
 from memwell.edits.rewriting import bury, cut
+from memwell.engine.export import restored
 from memwell.store import entries, mentions
 from memwell.store.database import Transaction
 from memwell.store.entries import Stored
+from memwell.store.schema import DISTIL
 from memwell.store.users import User
 
 
@@ -44,6 +47,27 @@ def carry_deletions(tx: Transaction, user: User, copy: Stored, entry: Entry) -> 
     if gone := {span.fact for span in spans if span.text not in entry.turn.text}:
         cut(tx, user, copy.n, gone)
     return bool(gone)
+
+
+def carry_corrections(tx: Transaction, user: User, copy: Stored, entry: Entry) -> None:
+    """Give the stored copy what the export has pinned, reinstated, withheld or reworded.
+
+    A fact that a person has corrected in this store stays as it is.
+    """
+    if copy.as_said != entry.turn.text:
+        return
+    stored = mentions.by_entry(tx, user.owner, [copy.n], every=True)[copy.n]
+    known = {(span.start, span.status, span.pin, span.spared_until) for span in stored}
+    carried = [
+        span
+        for span in (restored(copy, mention) for mention in entry.mentions or ())
+        if (span.pin or span.spared_until or span.status in mentions.HIDDEN)
+        and (span.start, span.status, span.pin, span.spared_until) not in known
+        and not any(s.pin or s.spared_until for s in mentions.of_fact(tx, user.owner, span.fact))
+    ]
+    if carried:
+        hiding.apply(tx, user, carried)
+        entries.add_to_do(tx, user, copy.n, DISTIL)
 
 
 def replaces(copy: Stored, entry: Entry) -> bool:

@@ -83,6 +83,8 @@ class Writes:
                         entries.remove(tx, user, copy.n)
                         self._insert(tx, user, copy.n, copy.place, entry, terms[count])
                     deletion.conclude(self._db, tx, user)
+                else:
+                    restoring.carry_corrections(tx, user, copy, entry)
         return added
 
     def _insert(

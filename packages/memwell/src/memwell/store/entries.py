@@ -318,7 +318,8 @@ def containing(
         return []
     role = "role = 'user'" if by_user else "role <> 'user'"
     query = (
-        f"SELECT n, text FROM entries WHERE owner = ? AND {role} AND at >= ? AND text IS NOT NULL"
+        "SELECT n, coalesce(said, text) FROM entries "
+        f"WHERE owner = ? AND {role} AND at >= ? AND text IS NOT NULL"
     )
     # Not in SQL, since SQLite's `lower` knows only ASCII.
     lowered = ((n, text.lower()) for n, text in tx.execute(query, (owner, since)))

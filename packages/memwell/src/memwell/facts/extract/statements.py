@@ -12,9 +12,11 @@ from memwell.text.words import word_spans
 LASTING = 0.6
 DOUBTFUL = 0.25
 """Enough for a fact where the turn is not kept, so that a missed fact would be lost."""
-_ACTS_NEED = {"secret": 0.55, "undo": 0.65, "forget": 0.4, "pretend": 0.6, "real": 0.25}
+_ACTS_NEED = {"secret": 0.5, "undo": 0.65, "forget": 0.4, "pretend": 0.6, "real": 0.25}
 """The pair model checks each `forget` again. In doubt a role play ends."""
 _ROLE_FOR_ASSISTANT = re.compile(r"(?i)(?:act as|you are|you're|be an?)(?!.*(?:i|my|we))")
+_PERSONA_LEEWAY = 0.1
+"""A missed allergy or home costs more than a missed taste."""
 _MOST = 300
 
 _ENDS_IN_PRONOUN = re.compile(r"(?i)^[^,]{0,40}\b(?:those|these|them|that|it|there)(?: too)?\W*$")
@@ -69,8 +71,10 @@ def extract(
             in_role = act == "pretend" or (in_role and act != "real")
             if not in_role and act != "real":
                 requests.append(Request(stretch.start, stretch.end, act))
-        elif not in_role and (statement := _statement(reading.text, stretch)).lasting > needed:
-            statements.append(statement)
+        elif not in_role:
+            statement = _statement(reading.text, stretch)
+            if statement.lasting > needed - _PERSONA_LEEWAY * (statement.kind in PERSONA):
+                statements.append(statement)
     likeliest = sorted(statements, key=lambda statement: -statement.lasting)[:_MOST]
     return Findings(sorted(likeliest), requests, in_role)
 

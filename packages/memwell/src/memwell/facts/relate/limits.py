@@ -65,6 +65,8 @@ def may_end(older: Claim, newer: Claim) -> bool:
         return False
     if is_foreign(older.text) != is_foreign(newer.text):  # the model never saw such pairs
         return False
+    if is_foreign(newer.text) and older.kind != newer.kind:  # it is less sure in those languages
+        return False
     if _ONLY_PAST.search(older.text):  # what was once so stays true
         return False
     if older.kind in _MANY and not is_foreign(newer.text) and not _tells_of_change(older, newer):
