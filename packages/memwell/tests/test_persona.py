@@ -121,3 +121,13 @@ def test_a_sibling_an_exception_or_a_part_ends_nothing(memory, older, newer):
     chat(memory, [older], "c1")
     chat(memory, [newer], "c2")
     assert memory.facts()[0].text == older
+
+
+def test_a_clause_about_someone_else_is_not_taken_for_the_users(memory):
+    chat(memory, ["my nephew has finished uni! moved to bristol with his partner. gift ideas?"])
+    assert "bristol" not in memory.persona().text
+
+
+def test_a_statement_with_no_subject_reaches_the_block(memory):
+    chat(memory, ["van cover is with Zenith now, is an excess of 500 normal"])
+    assert "Zenith" in memory.context("scraped the van on a wall need to ring the cover people")

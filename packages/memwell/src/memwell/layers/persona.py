@@ -14,7 +14,7 @@ STANDING = 68
 _SURE = 90
 _FACTS = 24
 _LONGEST = 300  # characters; a longer fact is recalled when it matters
-_A_ROUND = {"health": 3, "guard": 2, "diet": 2, "household": 2, "rule": 2}
+_A_ROUND = {"health": 3, "guard": 2, "diet": 2, "home": 2, "work": 2, "household": 2, "rule": 2}
 _ONE_AT_A_TIME = ("name", "language", "home", "work")
 
 

@@ -27,7 +27,7 @@ _FAR_BEHIND = 0.003
 """A statement about the user must score at least this share of the best hit's score."""
 # Cosines to the query.
 _RELATED, _SAME_SUBJECT, _SAME_TOPIC, _SAME_TASK = 0.2, 0.28, 0.35, 0.45
-_FIRST_FEW, _SPARE = 10, 2
+_BEST_FEW, _FIRST_FEW, _SPARE = 3, 10, 2
 _SHORT_STATEMENT = 40  # terms
 
 
@@ -59,13 +59,20 @@ def worth_a_line(
     bears |= stated & (np.arange(len(slots)) < _FIRST_FEW) & (lasting | (values >= _POSSIBLE))
     bears &= is_users & (lasting | (entries.trait("first", slots) > 0))
 
-    places = (kept | bears).nonzero()[0][: reader.query.limit + _SPARE]
+    # People leave out the "I", as in "insurance is with LV now", so wording alone must not decide.
+    is_close = is_users & (cosines >= _RELATED) & (entries.length[slots] <= _SHORT_STATEMENT)
+    kept |= is_close & (values >= _LIKELY) & (np.arange(len(slots)) < _BEST_FEW)
+    may_state = is_close & (values >= _REMOTE)
+
+    places = (kept | bears | may_state).nonzero()[0][: reader.query.limit + _SPARE]
     hits = reader.read({int(n): scores[n] for n in numbers[places]})
-    return {
-        n: scores[n]
-        for n, is_sure in zip(numbers[places].tolist(), (kept | is_fact)[places], strict=True)
-        if n in hits and (is_sure or _OF_ONESELF.search(hits[n].text, 0, _LONGEST_QUESTION))
-    }
+
+    def is_shown(n: int, place: int) -> bool:
+        is_own = bears[place] and _OF_ONESELF.search(hits[n].text, 0, _LONGEST_QUESTION)
+        return bool(kept[place] or is_fact[place] or is_own or reader.facts_in(n))
+
+    chosen = zip(numbers[places].tolist(), places.tolist(), strict=True)
+    return {n: scores[n] for n, place in chosen if n in hits and is_shown(n, place)}
 
 
 def _asks_memory(query: ParsedQuery) -> bool:

@@ -20,6 +20,8 @@ _PERSONA_LEEWAY = 0.1
 _MOST = 300
 
 _ENDS_IN_PRONOUN = re.compile(r"(?i)^[^,]{0,40}\b(?:those|these|them|that|it|there)(?: too)?\W*$")
+_OF_ANOTHER = re.compile(r"(?i)^and\b|\b(?:s?he'?s?|his|her|they)\b")
+_OF_ONESELF = re.compile(r"(?i)\b(?:i|im|ive|my|me|we|our|you)\b")
 _KINDS = slice(1, 1 + len(KINDS))
 _ACTS = slice(1 + len(KINDS), None)
 _PERSONA = [LABELS.index(kind) for kind in PERSONA]
@@ -94,6 +96,9 @@ def describe(reading: Reading) -> Statement:
 
 def read_alone(statement: Statement, alone: Reading) -> Statement:
     """Take the kind from the statement by itself. Its turn only tells whether it is a fact."""
+    # "got a flat with his girlfriend" goes on about someone who was named before it.
+    if _OF_ANOTHER.search(alone.text) and not _OF_ONESELF.search(alone.text):
+        return statement._replace(leans=True, standing=0.0)
     if statement.leans or statement.passing:
         return statement
     again = describe(alone)
