@@ -101,8 +101,9 @@ def test_a_tenants_erase_covers_users_who_are_only_queued(url, tmp_path):
     ours, theirs = (open_memory(url, "new", tenant_id=tenant) for tenant in ("acme", "other"))
     earlier = batch(FERRET)
     queue(ours, tmp_path / "here", earlier)
-    assert Admin(url, outbox=tmp_path / "here").erase_tenant("acme") == 0
-    assert backlogs(tmp_path / "here") == []
+    # Opening the outbox may deliver the turn first, so the count of users is 0 or 1.
+    Admin(url, outbox=tmp_path / "here").erase_tenant("acme")
+    assert backlogs(tmp_path / "here") == [] and ours.history("c1") == []
     assert [each.backend.record(each.scope, earlier) for each in (ours, theirs)] == [0, 1]
     assert ours.record([Turn("user", "Hello")]) == 1
 

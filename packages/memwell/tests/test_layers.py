@@ -1,5 +1,6 @@
 import itertools
 
+import pytest
 from engine_helpers import open_memory, say, texts
 
 from integrations_common import Turn
@@ -7,12 +8,12 @@ from integrations_common.prompt.excerpts import count_tokens
 from memwell.layers import persona, points
 
 
-def test_the_persona_is_short_and_puts_instructions_first(memory):
+def test_the_persona_is_short_and_a_flood_leaves_room_for_a_rule(memory):
     say(memory, "Always answer in metric units.")
     say(memory, *(f"I own a boat called Wave {number}." for number in range(60)))
     assert len(memory.persona().facts) <= 24
-    assert memory.context("What is 2 + 2?", budget=120).splitlines()[2].endswith("metric units.")
-    memory.forget(memory.persona().facts[0].id)
+    assert "metric units." in memory.context("What is 2 + 2?")
+    memory.forget(next(fact.id for fact in memory.persona().facts if "metric" in fact.text))
     assert "metric" not in memory.persona().text
 
 
@@ -75,13 +76,22 @@ def test_a_repeated_instruction_does_not_push_out_the_others(memory):
     assert len(memory.persona().facts) == 2
 
 
-def test_instructions_take_the_room_that_other_facts_leave(memory, monkeypatch):
+def test_rules_take_the_room_that_other_facts_leave(memory, monkeypatch):
     monkeypatch.setattr(persona, "_FACTS", 4)
-    monkeypatch.setattr(persona, "_INSTRUCTIONS", 2)
     say(memory, "Always answer in metric units.", "Never use emoji.", "Always cite your sources.")
     assert len(memory.persona().facts) == 3
-    say(memory, "I keep bees.", "I live in Porto.")
+    say(memory, "I am vegan.", "I live in Porto.")
     assert [fact.category for fact in memory.persona().facts].count("instruction") == 2
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["Always reply in German.", "Please always respond in Spanish.", "From now on reply in Dutch."],
+)
+def test_a_rule_that_is_given_for_good_is_in_the_persona(sqlite_url, rule):
+    memory = open_memory(sqlite_url)
+    say(memory, rule)
+    assert texts(memory.persona().facts) == [rule]
 
 
 def exchange(memory, conversation_id, *lines):

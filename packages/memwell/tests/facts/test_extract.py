@@ -64,6 +64,7 @@ def test_what_does_not_last_or_is_not_asserted_is_left(text):
         ("Any tips?\nI live in Tartu.", ["I live in Tartu."]),
         ("I'm vegan, what should I cook tonight?", ["I'm vegan"]),
         ("Act as a nutritionist. I'm vegan. What should I eat?", ["I'm vegan."]),
+        ("Act as a cook. I'm allergic to nuts. What should I eat?", ["I'm allergic to nuts."]),
         ('Fix this: "I has a dog. I live in Rome." I am a nurse.', ["I am a nurse."]),
         ("I live in Porto and I work at Acme.", ["I live in Porto", "I work at Acme."]),
         ("My wife and I live in Porto.", ["My wife and I live in Porto."]),

@@ -14,9 +14,12 @@ DOUBTFUL = 0.25
 """Enough for a fact where the turn is not kept, so that a missed fact would be lost."""
 _ACTS_NEED = {"secret": 0.5, "undo": 0.65, "forget": 0.4, "pretend": 0.6, "real": 0.25}
 """The pair model checks each `forget` again. In doubt a role play ends."""
-_ROLE_FOR_ASSISTANT = re.compile(r"(?i)(?:act as|you are|you're|be an?)(?!.*(?:i|my|we))")
-_PERSONA_LEEWAY = 0.1
-"""A missed allergy or home costs more than a missed taste."""
+_ROLE_FOR_ASSISTANT = re.compile(r"(?i)(?:act as|you are|you're|be an?)\b(?!.*\b(?:i|my|we)\b)")
+_LEEWAY = dict.fromkeys(PERSONA, 0.1) | {"health": 0.25}
+"""A missed home costs more than a missed taste, and a missed allergy most."""
+_FOR_GOOD = re.compile(r"(?i)(?:please )?(?:always|never(?! mind)|from now on)\b")
+_RULE_FOR_GOOD = 0.75
+"""The least chance of a rule that the user opens by saying that it stands."""
 _MOST = 300
 
 _ENDS_IN_PRONOUN = re.compile(r"(?i)^[^,]{0,40}\b(?:those|these|them|that|it|there)(?: too)?\W*$")
@@ -75,7 +78,7 @@ def extract(
                 requests.append(Request(stretch.start, stretch.end, act))
         elif not in_role:
             statement = _statement(reading.text, stretch)
-            if statement.lasting > needed - _PERSONA_LEEWAY * (statement.kind in PERSONA):
+            if statement.lasting > needed - _LEEWAY.get(statement.kind, 0):
                 statements.append(statement)
     likeliest = sorted(statements, key=lambda statement: -statement.lasting)[:_MOST]
     return Findings(sorted(likeliest), requests, in_role)
@@ -102,15 +105,19 @@ def read_alone(statement: Statement, alone: Reading) -> Statement:
     if statement.leans or statement.passing:
         return statement
     again = describe(alone)
-    return statement._replace(kind=again.kind, standing=statement.lasting * min(again.standing, 1))
+    standing = max(statement.lasting * min(again.standing, 1), _least(again.kind, alone.text))
+    return statement._replace(kind=again.kind, standing=standing)
+
+
+def _least(kind: Kind, text: str) -> float:
+    return _RULE_FOR_GOOD if kind in ("rule", "guard", "language") and _FOR_GOOD.match(text) else 0
 
 
 def _statement(text: str, stretch: Stretch) -> Statement:
     kinds, passing = stretch.chances[_KINDS], stretch.passing > 0.5
-    standing = 0.0 if passing else float(stretch.chances[_PERSONA].sum())
-    kind = KINDS[kinds.argmax()]
-    leans = stretch.leaning > 0.5 or bool(
-        _ENDS_IN_PRONOUN.search(text[stretch.start : stretch.end])
-    )
+    kind, said = KINDS[kinds.argmax()], text[stretch.start : stretch.end]
+    least = _least(kind, said) if kinds.sum() > DOUBTFUL else 0
+    standing = 0.0 if passing else max(float(stretch.chances[_PERSONA].sum()), least)
+    leans = stretch.leaning > 0.5 or bool(_ENDS_IN_PRONOUN.search(said))
     where = (stretch.start, stretch.end)
-    return Statement(*where, kind, float(kinds.sum()), standing, leans, passing)
+    return Statement(*where, kind, max(float(kinds.sum()), least), standing, leans, passing)
