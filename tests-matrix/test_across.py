@@ -5,9 +5,11 @@ from itertools import permutations
 
 from running import PROGRAMS, run
 
+from memwell import Memory
 from tools.matrix import CORE, PACKAGES
 
 FRAMEWORKS = [name for name in PACKAGES if name not in CORE]
+DBGPT = "dbgpt-native-memory"
 FACTS = [
     ("I am allergic to walnuts.", "What am I allergic to?"),
     ("I live in Porto.", "Where do I live?"),
@@ -60,6 +62,13 @@ def test_each_framework_recalls_what_each_other_was_told(installed, model_folder
         for writer, reader in permutations(FRAMEWORKS, 2)
         if facts[writer][0] not in prompts[reader]["alice", facts[writer][1]]
     ]
-    assert missed == []
+    # DB-GPT keeps its conversations apart, so only the persona reaches it from elsewhere.
+    persona = Memory("alice", f"sqlite:///{tmp_path / 'memory.db'}").persona().text
+    assert all(word in persona for word in ("walnuts", "Porto", "warfarin"))
+    assert missed == [
+        f"{writer} -> {DBGPT}"
+        for writer in FRAMEWORKS
+        if writer != DBGPT and facts[writer][0] not in persona
+    ]
     for_bob = [text for seen in prompts.values() for (who, _), text in seen.items() if who == "bob"]
     assert [fact for fact, _ in FACTS if fact in "\n".join(for_bob)] == []

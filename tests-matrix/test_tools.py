@@ -31,6 +31,7 @@ def test_a_wrong_tag_is_refused(tag, cause):
 
 def test_no_release_leads_to_a_strangers_package(monkeypatch):
     tag = f"tdam-team-memory-v{PACKAGES['tdam-team-memory'].pyproject['project']['version']}"
+    monkeypatch.setattr(release, "notes", lambda *_: "New.")  # the changelog may be unreleased
     for name in ("integrations-common", "memwell"):
         monkeypatch.setitem(PACKAGES, name, replace(PACKAGES[name], publish=False))
     package, notes = release.check(tag)
