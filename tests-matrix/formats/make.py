@@ -22,6 +22,7 @@ from stand_ins.openai import OpenAIStandIn  # noqa: E402
 from integrations_common import Memory, Turn  # noqa: E402
 from integrations_common._policy.shared_state import close_all  # noqa: E402
 from integrations_common.contract.types import Scope  # noqa: E402
+from memwell.background.llm import questions  # noqa: E402
 from memwell.store import tokens  # noqa: E402
 from memwell.store.migrations import migrations  # noqa: E402
 
@@ -42,7 +43,8 @@ TURNS = [
 def title_scenes(messages):
     scenes = json.loads(messages[1]["content"])
     if "titles" not in messages[0]["content"]:
-        return '{"facts": []}'
+        takes_back = messages[0]["content"].startswith(questions.TAKES_BACK)
+        return json.dumps({"facts": [], "answer": takes_back})  # enough to pass the trial
     titles = [{"number": scene["number"], "title": scene["said"][0][:-1]} for scene in scenes]
     return json.dumps({"titles": titles})
 

@@ -8,6 +8,7 @@ from integrations_common.contract.errors import BackendUnavailable, DeadlineExce
 from integrations_common.engine_support import Background, OnceLog, deadlines, seconds_until
 from memwell.background.embedding import Embedding
 from memwell.background.indexing import Indexing
+from memwell.background.packing import ThenPacking
 from memwell.background.rereading import Rereading, needs_model
 from memwell.background.worker import Job, Worker
 from memwell.models.choice import Models
@@ -47,7 +48,7 @@ class Scheduler:
             Indexing(db, models, cache, self.foreground, embeds=models.remote is None),
             *([Embedding(db, models.remote)] if models.remote else []),
         ]
-        self._quick = [Worker(db, job, self.foreground) for job in jobs]
+        self._quick = [Worker(db, ThenPacking(db, job), self.foreground) for job in jobs]
         self._llm: Worker | None = None
         if llm:
             from memwell.background.llm.job import (

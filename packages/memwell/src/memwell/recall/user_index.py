@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 from memwell.recall.facets import Facets
 from memwell.recall.index.arrays import Array
+from memwell.recall.index.packs import Pack
 from memwell.recall.search import Index
-from memwell.store import conversations, entries
+from memwell.store import conversations, entries, packs
 from memwell.store.conversations import ConversationRef
 from memwell.store.database import Transaction
 from memwell.store.users import User
@@ -44,9 +45,12 @@ class UserIndex:
             self._reset((user.epoch, user.model))
         if user.seq == self.seq:
             return False
-        rows = entries.changed_since(tx, user.owner, self.seq, vectors=user.model == model)
+        vectors = user.model == model
         try:
-            self.index.apply(rows)
+            if self.seq:
+                self.index.apply(entries.changed_since(tx, user.owner, self.seq, vectors=vectors))
+            else:
+                self.index.entries.extend(_all_packs(tx, user.owner, vectors))
         except BaseException:
             self._reset(None)  # it may be half applied
             raise
@@ -65,3 +69,13 @@ class UserIndex:
         known = self._numbers.setdefault(conversation, {})
         known.update(conversations.numbers_in(tx, owner, conversation, len(known)))
         return [known[turn_id] for turn_id in turn_ids if turn_id in known]
+
+
+def _all_packs(tx: Transaction, owner: str, vectors: bool) -> list[Pack]:
+    """Return the user's stored packs, and packs made now of the entries between them, in order."""
+    stored = packs.read(tx, owner)
+    found = {each: Pack.from_bytes(stored[each], with_vectors=vectors) for each in stored}
+    for gap in packs.gaps(list(stored)):
+        if rows := entries.for_index(tx, owner, gap, vectors=vectors):
+            found[gap] = Pack.of(rows)
+    return [found[each] for each in sorted(found)]

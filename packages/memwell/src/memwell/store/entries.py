@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Entry, Role, Turn
+from memwell.store import packs
 from memwell.store.database import Rows, Transaction, from_micros, marks, to_micros
 from memwell.store.schema import EMBED
 from memwell.store.table import Private, PrivateLater, Sql, Table
@@ -136,15 +137,22 @@ def column_after(tx: Transaction, owner: str, column: str, n: int) -> list[Any]:
     return [value for (value,) in tx.execute(query, (owner, n))]
 
 
+def for_index(tx: Transaction, owner: str, stretch: packs.Stretch, *, vectors: bool) -> list[Any]:
+    """Return the index's rows in order. Without `vectors`, those of another model are left out."""
+    query = f"{_index_rows(vectors)} AND n > ? AND n <= ? ORDER BY n"
+    return tx.execute(query, (owner, *stretch)).fetchall()
+
+
 def changed_since(tx: Transaction, owner: str, seq: int, *, vectors: bool) -> list[Any]:
-    """Return the index's rows. Without `vectors`, those of another model are left out."""
-    select = (
+    """Like `for_index`, for the entries that were written after `seq`, in any order."""
+    return tx.execute(f"{_index_rows(vectors)} AND seq > ?", (owner, seq)).fetchall()
+
+
+def _index_rows(vectors: bool) -> str:
+    return (
         "SELECT n, conversation || space, role, speaker, at, fact, keywords, "
         f"{'vectors' if vectors else 'NULL'} FROM entries WHERE owner = ?"
     )
-    if not seq:  # a first load reads the rows in the order in which they lie in the file
-        return tx.execute(f"{select} ORDER BY n", (owner,)).fetchall()
-    return tx.execute(f"{select} AND seq > ?", (owner, seq)).fetchall()
 
 
 def insert(
@@ -209,6 +217,8 @@ def count_to_do(tx: Transaction, owner: str, bits: int, until: int, limit: int =
 def finish(tx: Transaction, user: User, n: int, bit: int, **columns: object) -> bool:
     """Clear a bit of `todo` and set `columns`. False if someone else already did that work."""
     waiting, todo = f"{_ONE} AND todo & ? <> 0", Sql(f"todo - {bit}")
+    if columns:
+        packs.drop(tx, user.owner, n, n)
     return bool(
         ENTRIES.update(tx, waiting, (user.owner, n, bit), seq=user.seq, todo=todo, **columns)
     )
@@ -217,6 +227,7 @@ def finish(tx: Transaction, user: User, n: int, bit: int, **columns: object) -> 
 def change_model(tx: Transaction, user: User, model: str) -> None:
     """Drop the user's vectors, which must never be compared with those of `model`."""
     USERS.update(tx, "owner = ?", (user.owner,), model=model)
+    packs.drop(tx, user.owner)
     living, todo = "owner = ? AND text IS NOT NULL", Sql(f"todo | {EMBED}")
     ENTRIES.update(tx, living, (user.owner,), seq=user.seq, todo=todo, vectors=None)
 
@@ -249,6 +260,7 @@ def openings(tx: Transaction, owner: str, characters: int) -> Rows:
 
 def change(tx: Transaction, user: User, n: int, **columns: object) -> None:
     """Set columns of an entry, so that every process's index reads it again."""
+    packs.drop(tx, user.owner, n, n)
     ENTRIES.update(tx, _ONE, (user.owner, n), seq=user.seq, **columns)
 
 
@@ -258,6 +270,7 @@ def add_to_do(tx: Transaction, user: User, n: int, bits: int) -> None:
 
 def remove(tx: Transaction, user: User, n: int) -> None:
     """Make room for another entry with the same number. An index would not notice a mere gap."""
+    packs.drop(tx, user.owner, n, n)
     ENTRIES.delete(tx, _ONE, (user.owner, n))
 
 

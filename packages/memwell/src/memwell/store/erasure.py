@@ -1,6 +1,6 @@
 """Erasing a user, in steps that are small enough not to hold up other users' writes."""
 
-from memwell.store import outdatings, users
+from memwell.store import outdatings, packs, users
 from memwell.store.database import Transaction
 from memwell.store.entries import ENTRIES
 from memwell.store.mentions import MENTIONS
@@ -16,8 +16,10 @@ def erase_some(tx: Transaction, user: User) -> bool:
         "SELECT n FROM entries WHERE owner = ? ORDER BY n LIMIT 1 OFFSET ?",
         (user.owner, _ENTRIES_A_STEP),
     ).fetchone()
+    until = last[0] if last else 2**62
     for table in (MENTIONS, ENTRIES):
-        table.delete(tx, "owner = ? AND n <= ?", (user.owner, last[0] if last else 2**62))
+        table.delete(tx, "owner = ? AND n <= ?", (user.owner, until))
+    packs.drop(tx, user.owner, last=until)
     SUMMARIES.delete(tx, "owner = ?", (user.owner,))
     if last:
         users.start_epoch(tx, user)

@@ -6,7 +6,7 @@ so a field that is added to one of those becomes a column.
 
 from integrations_common.contract.types import Scope
 from integrations_common.engine_support import Migration
-from memwell.store import erasure_times, outdatings, sessions, side_tables
+from memwell.store import erasure_times, outdatings, packs, sessions, side_tables
 from memwell.store.database import Transaction
 from memwell.store.entries import ENTRIES, conversation_key
 from memwell.store.mentions import MAY_STAND, MENTIONS, WITHHELD
@@ -16,7 +16,9 @@ from memwell.store.table import is_sqlite
 from memwell.store.users import USERS, name_key, tenant_key
 
 TABLES = [SUMMARIES, MENTIONS, ENTRIES, USERS]
-"""The tables that hold users' data."""
+"""The tables that have private columns."""
+OWNED = [*(table.name for table in TABLES), "outdatings", "packs"]
+"""The names of all tables that hold users' data. Each one's key starts with `owner`."""
 
 _INDEXES = (
     "UNIQUE INDEX IF NOT EXISTS entries_by_id ON {entries} (owner, id)",
@@ -67,6 +69,7 @@ def _version_2(tx: Transaction) -> None:
     tx.execute(sessions.TABLE)
     tx.execute(erasure_times.CREATE)
     tx.execute(outdatings.CREATE)
+    packs.create(tx)
     for index in _INDEXES:
         tx.execute("CREATE " + index.format_map({each.name: each.rows(tx) for each in TABLES}))
 

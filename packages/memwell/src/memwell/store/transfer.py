@@ -1,13 +1,13 @@
 """Copying a whole SQLite store into an empty Postgres one, row for row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice
 
 from integrations_common.contract.errors import ConfigurationError
 from memwell.store.database import Database, Transaction, marks
-from memwell.store.migrations import TABLES
+from memwell.store.migrations import OWNED
 
-_PLAIN_TABLES = ("tokens", "erasures")
+_SHARED_TABLES = ("tokens", "erasures")
 _ROWS_A_TRIP = 200
 
 
@@ -20,7 +20,7 @@ def copy_store(source: Database, target: Database, show: Callable[[int], None]) 
         ConfigurationError: The target is in use, or something wrote to the source meanwhile.
     """
     with target.write() as out:
-        names = [*(table.name for table in TABLES), *_PLAIN_TABLES]
+        names = [*OWNED, *_SHARED_TABLES]
         out.execute(f"LOCK TABLE {', '.join(names)} IN EXCLUSIVE MODE")
         if any(out.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for name in names):
             raise ConfigurationError(
@@ -29,13 +29,8 @@ def copy_store(source: Database, target: Database, show: Callable[[int], None]) 
             )
         with source.read() as tx:
             state = _state(tx)
-            columns = {table.name: [each.name for each in table.columns] for table in TABLES}
-            for name in _PLAIN_TABLES:
-                described = tx.execute(f"SELECT * FROM {name} LIMIT 0").description
-                columns[name] = [each[0] for each in described]
             counts = {
-                name: _copy(tx, out, name, columns[name], show if name == "entries" else None)
-                for name in names
+                name: _copy(tx, out, name, show if name == "entries" else None) for name in names
             }
         out.execute(f"ANALYZE {', '.join(names)}")  # or the first queries would be planned blind
         with source.read() as tx:
@@ -52,13 +47,8 @@ def count_entries(db: Database) -> int:
         return int(tx.execute("SELECT count(*) FROM entries").fetchone()[0])
 
 
-def _copy(
-    tx: Transaction,
-    out: Transaction,
-    table: str,
-    columns: Sequence[str],
-    show: Callable[[int], None] | None,
-) -> int:
+def _copy(tx: Transaction, out: Transaction, table: str, show: Callable[[int], None] | None) -> int:
+    columns = [each[0] for each in tx.execute(f"SELECT * FROM {table} LIMIT 0").description]
     listed, count = ", ".join(columns), 0
     rows = iter(tx.execute(f"SELECT {listed} FROM {table}"))
     while some := list(islice(rows, _ROWS_A_TRIP)):
@@ -73,6 +63,6 @@ def _state(tx: Transaction) -> list[int]:
     """Return hashes of which one changes with any write. Each write advances its user's `seq`."""
     queries = [
         "SELECT owner, epoch, seq FROM users",
-        *(f"SELECT * FROM {t}" for t in _PLAIN_TABLES),
+        *(f"SELECT * FROM {t}" for t in _SHARED_TABLES),
     ]
     return [sum(hash(tuple(row)) for row in tx.execute(query)) for query in queries]

@@ -63,6 +63,11 @@ def lock(tx: Transaction, owner: str) -> User | None:
     return _advance(tx, owner, "seq = seq + 1")
 
 
+def hold(tx: Transaction, owner: str) -> User | None:
+    """Like `lock`, for a write that no reader has to catch up with."""
+    return _advance(tx, owner, "seq = seq")
+
+
 def lock_or_create(tx: Transaction, scope: Scope, model: str, numbers: int) -> User:
     """Like `lock`, taking `numbers` at once. A new or erased user starts a random epoch."""
     owner, now = owner_of(scope), time.time_ns() // 1000

@@ -19,7 +19,7 @@ def grown(column: Array, size: int) -> Array:
     """Return the column with room for `size` rows, leaving spare room so that appends are cheap."""
     if size <= len(column):
         return column
-    larger = np.zeros((size + size // 4 + 4, *column.shape[1:]), column.dtype)
+    larger = np.zeros((size + size // 32 + 16, *column.shape[1:]), column.dtype)
     larger[: len(column)] = column
     return larger
 

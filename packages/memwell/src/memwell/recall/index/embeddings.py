@@ -7,9 +7,9 @@ import numpy as np
 from memwell.models.minilm import Floats
 from memwell.recall.index import sentences, vectors
 from memwell.recall.index.arrays import Slots, dots, grown
+from memwell.recall.index.packs import Embedded
+from memwell.recall.index.ragged import Ragged
 
-_BATCH = 2048
-"""Rows unpacked at once: few enough to stay in the processor's cache."""
 _PRIOR_SCALE = 4 * 800
 """Added to the divisor of the mean vector, as if there were four more vectors of zeros.
 
@@ -31,8 +31,8 @@ class Embeddings:
     def _reset(self, kept: int, dimensions: int) -> None:
         size = len(self.scale)
         self.scale = np.zeros(size, np.float32)
-        self.tokens = np.zeros((size, kept), np.uint16)
-        self.sentences = np.zeros((size, kept and sentences.SIZE), np.uint8)
+        self.tokens = Ragged(size, kept, np.uint16)
+        self.sentences = Ragged(size, kept and sentences.SIZE, np.uint8)
         self.values = np.zeros((size, dimensions), np.int8)
         # Whole numbers, so that the mean does not depend on the order of arrival.
         self._sum = np.zeros(dimensions, np.int64)
@@ -40,53 +40,40 @@ class Embeddings:
 
     @property
     def nbytes(self) -> int:
-        columns = (self.scale, self.tokens, self.sentences, self.values, self._sum)
-        return sum(column.nbytes for column in columns)
+        arrays = self.scale.nbytes + self.values.nbytes + self._sum.nbytes
+        return arrays + self.tokens.nbytes + self.sentences.nbytes
 
     def reserve(self, size: int) -> None:
         self.scale = grown(self.scale, size)
-        self.tokens = grown(self.tokens, size)
-        self.sentences = grown(self.sentences, size)
         self.values = grown(self.values, size)
+        self.tokens.reserve(size)
+        self.sentences.reserve(size)
 
     def clear(self, slots: Slots) -> None:
-        self._sum, self._scales = self._without(slots)
-        self.scale[slots] = self.tokens[slots] = self.sentences[slots] = self.values[slots] = 0
+        if len(slots := slots[self.scale[slots] > 0]):
+            self._sum, self._scales = self._without(slots)
+            self.scale[slots] = self.values[slots] = 0
+            self.tokens.clear(slots)
+            self.sentences.clear(slots)
 
-    def put(self, slots: Slots, stored: Sequence[bytes]) -> None:
+    def put(self, parts: Sequence[tuple[Slots, Embedded]]) -> None:
         """Fill slots that were cleared.
 
-        The last vector in `stored` sets the shape. A vector of another shape came from another
-        model, and is dropped.
+        The last part sets the shape. A part of another shape came from another model, and is
+        dropped.
         """
-        size = len(stored[-1])
-        version, kept, _ = vectors.HEADER.unpack_from(stored[-1])
-        if version != vectors.VERSION:
-            raise ValueError(f"These vectors have format {version}. Upgrade memwell to read them.")
-        dimensions = size - vectors.start_of_vector(kept)
-        if (kept, dimensions) != (self.tokens.shape[1], self.values.shape[1]):
-            self._reset(kept, dimensions)
-        if len(set(map(len, stored))) > 1:
-            slots = slots[[len(each) == size for each in stored]]
-            stored = [each for each in stored if len(each) == size]
-        record = np.dtype(
-            [
-                ("", "<u2"),
-                ("scale", "<u2"),
-                ("ids", "<u2", (kept,)),
-                ("sentences", "u1", self.sentences.shape[1:]),
-                ("row", "i1", (dimensions,)),
-            ]
-        )
-        for start in range(0, len(stored), _BATCH):
-            records = np.frombuffer(b"".join(stored[start : start + _BATCH]), record)
-            batch = slots[start : start + _BATCH]
-            self.scale[batch] = records["scale"]
-            self.tokens[batch] = records["ids"]
-            self.sentences[batch] = records["sentences"]
-            self.values[batch] = records["row"]
-            self._sum += records["row"].sum(axis=0, dtype=np.int32)
-            self._scales += int(records["scale"].sum())
+        shapes = [(part.kept, part.values.shape[1]) for _, part in parts]
+        if shapes[-1] != (self.tokens.shape[1], self.values.shape[1]):
+            self._reset(*shapes[-1])
+        parts = [part for part, shape in zip(parts, shapes, strict=True) if shape == shapes[-1]]
+        for some, part in parts:
+            self.values[some] = part.values
+            self._sum += part.total
+        slots = np.concatenate([some for some, _ in parts])
+        self.scale[slots] = scales = np.concatenate([part.scale for _, part in parts])
+        self._scales += int(scales.sum())
+        self.tokens.put(slots, [part.tokens for _, part in parts])
+        self.sentences.put(slots, [part.sentences for _, part in parts])
 
     def mean(self, hidden: Slots) -> Floats | None:
         """Return the mean vector of the entries that are not hidden, if any is embedded."""

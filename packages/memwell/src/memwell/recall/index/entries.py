@@ -1,27 +1,24 @@
 """One user's entries as columns, kept up to date row by row."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import compress
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from memwell.recall.index import terms
+from memwell.recall.index import postings
 from memwell.recall.index.arrays import Array, Slots, grown
 from memwell.recall.index.embeddings import Embeddings
+from memwell.recall.index.packs import ASSISTANT, RECORD, TOOL, USER, Pack, Row
 from memwell.recall.index.postings import MAX_SLOTS, Postings
 from memwell.recall.index.speakers import Speakers
 from memwell.text.words import TRAITS
 
-Row = tuple[int, str | None, str, str | None, int, str | None, bytes | None, bytes | None]
-"""(n, conversation_id, role, speaker, at in UTC microseconds, group, keywords, vectors)"""
+__all__ = ["ASSISTANT", "DAY", "TOOL", "USER", "Entries", "Row", "Visibility"]
 
-USER, ASSISTANT, TOOL = range(3)
 DAY = 86_400_000_000
 """In microseconds, like `Entries.at`."""
 
-_ROLES = {"assistant": ASSISTANT, "system": ASSISTANT, "tool": TOOL}
-_HEADER = np.dtype([("version", "u1"), ("length", "<u4"), ("traits", "u1", len(TRAITS) + 1)])
 _LONGEST = 1000
 """In terms. A longer turn counts as this long.
 
@@ -84,25 +81,20 @@ class Entries:
 
     def apply(self, rows: Iterable[Row]) -> None:
         latest = {row[0]: row for row in rows}
-        if not latest:
-            return
         known = self.size
         numbers = np.sort(np.fromiter(latest, np.int64, len(latest)))
         self._append(numbers[numbers > self.n[known - 1]])
-        slots = self.find(numbers)
-        ordered = [latest[n] for n in self.n[slots].tolist()]
-        living = [row[6] is not None for row in ordered]
-        alive = np.array(living, bool)
+        if len(slots := self.find(numbers)):
+            pack = Pack.of([latest[n] for n in self.n[slots].tolist()])
+            self.embeddings.clear(slots[slots < known])
+            self._write(slots, np.frombuffer(pack.records, RECORD), [pack], known)
 
-        self.embeddings.clear(slots[slots < known])
-        self.speakers.count(self.speaker[slots[self.alive[slots]]], -1)
-        deleted = slots[~alive & self.alive[slots]]
-        if len(deleted):
-            self.postings.remove(deleted, self.size)
-            self.alive[deleted] = False
-            self._relink(deleted)
-        if alive.any():
-            self._write(slots[alive], list(compress(ordered, living)), known)
+    def extend(self, packs: Sequence[Pack]) -> None:
+        """Add entries whose numbers rise from pack to pack, and are larger than all known ones."""
+        known = self.size
+        if len(records := np.frombuffer(b"".join([pack.records for pack in packs]), RECORD)):
+            self._append(records["n"])
+            self._write(np.arange(known, self.size), records, packs, known)
 
     def view(self, exclude: Collection[int], shown: Array | None = None) -> Visibility:
         """Return what a search may see, without the entries whose numbers are in `exclude`.
@@ -152,26 +144,39 @@ class Entries:
         self.n[self.size : size] = numbers
         self.size = size
 
-    def _write(self, slots: Slots, rows: list[Row], known: int) -> None:
-        places = slots.tolist()
-        self.role[slots] = [_ROLES.get(row[2], USER) for row in rows]
-        self.speaker[slots] = self.speakers.numbers([row[3] for row in rows])
-        self.speakers.count(self.speaker[slots], 1)
-        self.at[slots] = [row[4] for row in rows]
-        self.group[slots] = [
-            0 if row[5] is None else self._groups.setdefault(row[5], slot)
-            for slot, row in zip(places, rows, strict=True)
-        ]
-        self._write_keywords(slots, [row[6] or b"" for row in rows])
-        stored = [row[7] for row in rows]
-        if any(stored):
-            self.embeddings.put(slots[list(map(bool, stored))], list(filter(None, stored)))
+    def _write(self, slots: Slots, records: Array, packs: Sequence[Pack], known: int) -> None:
+        """Put the packs' entries into `slots`, of which those from `known` on are new."""
+        was_alive, alive = self.alive[slots], records["alive"]
+        self.speakers.count(self.speaker[slots[was_alive]], -1)
+        if len(deleted := slots[was_alive & ~alive]):
+            self.postings.remove(deleted, self.size)
+            self.alive[deleted] = False
+            self._relink(deleted)
+        if not alive.any():
+            return
+        sizes = [pack.size for pack in packs]
+        edges = list(accumulate(sizes, initial=0))
+        parts = zip(pairwise(edges), packs, strict=True)
+        if embedded := [(slots[a:b], pack.embedded) for (a, b), pack in parts if pack.embedded]:
+            self.embeddings.put(embedded)
+        self._write_postings(slots, records, packs, edges[:-1], known)
 
+        self.role[slots], self.at[slots] = records["role"], records["at"]
+        self.digest[slots], self.traits[slots] = records["digest"], records["traits"]
+        self.length[slots] = np.minimum(records["length"], _LONGEST)
+        names = [name for pack in packs for name in pack.names]
+        first_name = np.repeat(np.cumsum([0, *(len(pack.names) for pack in packs[:-1])]), sizes)
+        slots = slots[alive]
+        speaker, group, conversation = (
+            _Named(names, (records[column] + first_name)[alive], slots)
+            for column in ("speaker", "group", "conversation")
+        )
+        self.speaker[slots] = speaker.spread(self.speakers.numbers(speaker.names))
+        self.speakers.count(self.speaker[slots], 1)
+        self.group[slots] = group.first_slots(self._groups)
         # An entry never changes its conversation, so only a new entry needs its neighbours set.
-        self.conversation[slots] = [
-            slot if row[1] is None else self._conversations.setdefault(row[1], slot)
-            for slot, row in zip(places, rows, strict=True)
-        ]
+        first = conversation.first_slots(self._conversations)
+        self.conversation[slots] = np.where(first, first, slots)
         arrived = slots[~self.alive[slots]]
         self.alive[arrived] = True
         if len(arrived) and arrived[0] < known:
@@ -182,21 +187,20 @@ class Entries:
             distinct = np.fromiter(set(ends[ends > 0].tolist()), np.intp)
             self._join(np.concatenate((distinct, arrived)))
 
-    def _write_keywords(self, slots: Slots, keywords: Sequence[bytes]) -> None:
-        digests = np.fromiter(map(hash, keywords), np.int64, len(keywords))
-        changed = ~self.alive[slots] | (digests != self.digest[slots])
-        if not changed.any():
+    def _write_postings(
+        self, slots: Slots, records: Array, packs: Sequence[Pack], starts: list[int], known: int
+    ) -> None:
+        runs = [pack.postings for pack in packs]
+        if slots[0] >= known:  # new slots follow one another
+            self.postings.add(slots, postings.joined(runs, [known + start for start in starts]))
             return
-        slots, keywords = slots[changed], list(compress(keywords, changed.tolist()))
-        headers = np.frombuffer(b"".join([each[: terms.HEADER.size] for each in keywords]), _HEADER)
-        if (version := headers["version"].max()) != terms.VERSION:
-            raise ValueError(f"These keywords have format {version}. Upgrade memwell to read them.")
-        if len(edited := slots[self.alive[slots]]):
+        was_alive = self.alive[slots]
+        changed = records["alive"] & (~was_alive | (records["digest"] != self.digest[slots]))
+        if len(edited := slots[changed & was_alive]):
             self.postings.remove(edited, self.size)
-        self.postings.add(slots, keywords)
-        self.digest[slots] = digests[changed]
-        self.length[slots] = np.minimum(headers["length"], _LONGEST)
-        self.traits[slots] = headers["traits"]
+        if changed.any():
+            run = postings.moved(postings.joined(runs, starts), slots * changed)
+            self.postings.add(slots[changed], run)
 
     def _company(self, slots: Slots, visible: Array) -> Slots:
         """Return the visible entries of the conversations that these entries belong to."""
@@ -222,3 +226,27 @@ class Entries:
         after[slots] = 0
         after[slots[:-1][together]] = slots[1:][together]
         before[slots[1:][together]] = slots[:-1][together]
+
+
+class _Named:
+    """A column of names for some slots, given as `places` in `names`. Each name is read once."""
+
+    def __init__(self, names: list[str | None], places: Slots, slots: Slots) -> None:
+        first = np.full(len(names), MAX_SLOTS)
+        np.minimum.at(first, places, slots)
+        self._places, self._used = places, (first < MAX_SLOTS).nonzero()[0]
+        self._first = first[self._used].tolist()
+        self.names = [names[place] for place in self._used.tolist()]
+
+    def spread(self, numbers: list[int]) -> Slots:
+        """Given a number for each of `names`, return one for each slot."""
+        by_place = np.zeros(self._used[-1] + 1, np.intp)
+        by_place[self._used] = numbers
+        return by_place[self._places]
+
+    def first_slots(self, known: dict[str, int]) -> Slots:
+        """Return the slot in which each name first stood, or 0 for None, and add it to `known`."""
+        pairs = zip(self.names, self._first, strict=True)
+        return self.spread(
+            [0 if name is None else known.setdefault(name, at) for name, at in pairs]
+        )

@@ -41,15 +41,8 @@ class Postings:
     def nbytes(self) -> int:
         return sum(run.nbytes for run in self._runs)
 
-    def add(self, slots: Slots, keywords: Sequence[bytes]) -> None:
-        """Index entries that have no postings."""
-        bodies = [stored[terms.HEADER.size :] for stored in keywords]
-        records = np.frombuffer(b"".join(bodies), _RECORD)
-        counts = np.fromiter(map(len, bodies), np.intp, len(bodies)) // _RECORD.itemsize
-        run = np.repeat(slots.astype(np.uint64) << _SLOT_SHIFT, counts)
-        words = np.ascontiguousarray(records["term"])
-        run |= (words >> 2).astype(np.uint64) << _TERM_SHIFT
-        run |= (words & 3) << 8 | records["passages"]
+    def add(self, slots: Slots, run: Array) -> None:
+        """Take over the postings, in any order, of the entries in `slots`, which have none."""
         run.sort()
         # Re-indexing an older entry merges all the runs, so that each term's postings stay in the
         # order of their slots.
@@ -95,6 +88,35 @@ class Postings:
             term, slot, postings = term[seen], slot[seen], postings[seen]
         low = postings.astype(np.uint16)
         return Found(term, slot, low >> 8 & 3, low.astype(np.uint8))
+
+
+def of_entries(keywords: Sequence[bytes]) -> Array:
+    """Return the postings of these stored keywords, with each entry's place for its slot."""
+    bodies = [stored[terms.HEADER.size :] for stored in keywords]
+    records = np.frombuffer(b"".join(bodies), _RECORD)
+    counts = np.fromiter(map(len, bodies), np.intp, len(bodies)) // _RECORD.itemsize
+    run = np.repeat(np.arange(len(bodies), dtype=np.uint64) << _SLOT_SHIFT, counts)
+    words = np.ascontiguousarray(records["term"])
+    run |= (words >> 2).astype(np.uint64) << _TERM_SHIFT
+    run |= (words & 3) << 8 | records["passages"]
+    return run
+
+
+def joined(runs: Sequence[Array], starts: Sequence[int]) -> Array:
+    """Join runs into one, adding each one's start to its slots."""
+    whole, at = np.empty(sum(map(len, runs)), np.uint64), 0
+    for run, start in zip(runs, starts, strict=True):
+        np.add(run, np.uint64(start) << _SLOT_SHIFT, out=whole[at : at + len(run)])
+        at += len(run)
+    return whole
+
+
+def moved(run: Array, slots: Slots) -> Array:
+    """Move the postings of each slot `i` to `slots[i]`, or drop them where that is 0."""
+    old = _slots(run)
+    new = slots[old]
+    shifted: Array = run + (new - old << int(_SLOT_SHIFT)).view(np.uint64)
+    return shifted[new > 0]
 
 
 def _edges(wanted: Sequence[int]) -> Array:
