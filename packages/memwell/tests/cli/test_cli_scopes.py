@@ -85,6 +85,17 @@ def test_a_whole_store_moves_to_postgres(cli, sqlite_url, postgres_url):
     assert "already holds" in cli.error(*move)
 
 
+def test_a_move_leaves_no_table_behind(cli, sqlite_url, postgres_url):
+    say(open_memory(sqlite_url), "I work at Acme.")
+    say(open_memory(sqlite_url, namespace="billing"), "I no longer work at Acme.")
+    cli("move", "--backend", sqlite_url, "--to", postgres_url)
+    moved = open_memory(postgres_url, namespace="billing")
+    assert texts(moved.facts()) == ["I no longer work at Acme."]
+    with moved.backend.db.read() as tx:
+        rows = tx.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        assert {name for (name,) in rows} - {*transfer.COPIED} == {"format_versions", "sessions"}
+
+
 def test_a_move_beside_a_writer_copies_nothing(cli, sqlite_url, postgres_url, monkeypatch):
     memory, copy = open_memory(sqlite_url), transfer._copy
     memory.remember("I keep bees.")

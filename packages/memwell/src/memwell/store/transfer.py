@@ -8,6 +8,9 @@ from memwell.store.database import Database, Transaction, marks
 from memwell.store.migrations import OWNED
 
 _SHARED_TABLES = ("tokens", "erasures")
+COPIED = (*OWNED, *_SHARED_TABLES)
+"""Every table but the format's version and the inspector's sign-ins."""
+
 _ROWS_A_TRIP = 200
 
 
@@ -20,9 +23,8 @@ def copy_store(source: Database, target: Database, show: Callable[[int], None]) 
         ConfigurationError: The target is in use, or something wrote to the source meanwhile.
     """
     with target.write() as out:
-        names = [*OWNED, *_SHARED_TABLES]
-        out.execute(f"LOCK TABLE {', '.join(names)} IN EXCLUSIVE MODE")
-        if any(out.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for name in names):
+        out.execute(f"LOCK TABLE {', '.join(COPIED)} IN EXCLUSIVE MODE")
+        if any(out.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for name in COPIED):
             raise ConfigurationError(
                 f"{target.name} already holds memories or tokens, so nothing was copied. Name an "
                 "empty database, or move single users with `memwell export` and `memwell import`."
@@ -30,9 +32,9 @@ def copy_store(source: Database, target: Database, show: Callable[[int], None]) 
         with source.read() as tx:
             state = _state(tx)
             counts = {
-                name: _copy(tx, out, name, show if name == "entries" else None) for name in names
+                name: _copy(tx, out, name, show if name == "entries" else None) for name in COPIED
             }
-        out.execute(f"ANALYZE {', '.join(names)}")  # or the first queries would be planned blind
+        out.execute(f"ANALYZE {', '.join(COPIED)}")  # or the first queries would be planned blind
         with source.read() as tx:
             if _state(tx) != state:
                 raise ConfigurationError(
