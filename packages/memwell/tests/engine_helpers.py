@@ -65,6 +65,19 @@ def stuck(url, request):
             yield
 
 
+@contextmanager
+def locked(path, how="BEGIN IMMEDIATE"):
+    """Have another process lock a SQLite file."""
+    code = (
+        "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60); "
+        "db.executescript(sys.argv[2]); print(flush=True); sys.stdin.read()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, path, how], **pipes) as other:
+        assert other.stdout.readline()
+        yield
+
+
 def bytes_in(folder):
     """Read by another process: closing a file here would drop this one's SQLite locks on it."""
     files = [path for path in folder.iterdir() if path.is_file()]

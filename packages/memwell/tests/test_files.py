@@ -111,6 +111,27 @@ def test_a_full_disk_raises_and_loses_nothing_that_was_acknowledged(sqlite_url):
     assert memory.backend.status()["problems"] == []
 
 
+def test_a_start_on_a_full_disk_names_the_cause_and_recovers(sqlite_url):
+    said = say(open_memory(sqlite_url), "Hello")
+    close_all()
+    code = """
+        import resource, shutil, signal, types
+        import memwell.engine.backend  # now, since importing may write files
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, most))
+        shutil.disk_usage = lambda _: types.SimpleNamespace(free=0)
+        try:
+            Memory('u1', url)
+        except ConfigurationError as error:
+            print(error)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
+        print(Memory('u1', url).history('c1')[0].text)
+    """
+    problem, text = run(code, sqlite_url).stdout.splitlines()
+    assert "the disk is full" in problem and text == said[0].text
+
+
 def test_a_file_that_was_deleted_starts_afresh(tmp_path):
     url = f"sqlite:///{tmp_path}/data/memory.db"
     say(open_memory(url), "My bike is teal.")

@@ -1,5 +1,7 @@
 """`doctor`, `erase`, `reembed` and `vacuum`."""
 
+import threading
+
 import pytest
 from engine_helpers import open_memory, say
 from llm_helpers import answering
@@ -72,6 +74,21 @@ def test_doctor_finds_a_queue_that_is_stuck(cli, sqlite_url, monkeypatch, broken
     assert queue in problem
     assert "It broke." in problem
     assert cli.json("doctor", "--backend", sqlite_url)["problems"] == []
+
+
+@pytest.mark.expects_faults
+def test_a_flush_names_the_backend_s_failure_though_its_last_try_was_cut_short(
+    sqlite_url, monkeypatch
+):
+    memory, released = open_memory(sqlite_url, on_error="fallback"), threading.Event()
+    monkeypatch.setattr(Engine, "record", fail)
+    say(memory, "Hello", flush=False)
+    monkeypatch.setattr(Engine, "record", lambda *_: released.wait(60) and fail())
+    try:
+        with pytest.raises(BackendUnavailable, match="It broke"):
+            memory.flush(0.2)
+    finally:
+        released.set()
 
 
 def test_vacuum_gives_back_the_space_of_what_was_erased(cli, sqlite_url):

@@ -338,8 +338,10 @@ class Memory:
 
         Writes that were made earlier and are still on their way, from any machine, are not stored.
         """
-        self._access.purge()
-        self.backend.erase(self.scope)
+        try:
+            self._access.purge()
+        finally:  # a locked outbox must not keep the store from being erased
+            self.backend.erase(self.scope)
 
     def export(self) -> Iterator[Entry]:
         """Yield all that is kept for this user, in every namespace, for `restore`."""

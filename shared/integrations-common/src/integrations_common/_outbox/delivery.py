@@ -58,6 +58,8 @@ class Delivery(ForkAware):
         self.changed = threading.Condition()
         """Notified whenever a lease is given back. Its lock also guards `backoff`."""
         self.refusals: dict[Scope, MemwellError] = {}
+        self.causes: dict[Scope, str] = {}
+        """Why each user's last delivery failed, on whichever thread it was tried."""
         self._forbidden_until = 0.0
         self.forget_failures()
 
@@ -71,6 +73,7 @@ class Delivery(ForkAware):
 
     def failed(self, scope: Scope, error: Exception) -> None:
         with self.changed:
+            self.causes[scope] = faults.describe(error)
             self.backoff.failed(scope, may_be_outage=not isinstance(error, Deferred))
             if wait := getattr(error, "retry_after", None):
                 self._forbidden_until = time.monotonic() + wait
@@ -136,6 +139,7 @@ class Delivery(ForkAware):
                     self._breaker.succeeded(scope)
                     self._log.succeeded(delayed)
                 self.backoff.succeeded(scope)
+                self.causes.pop(scope, None)
 
     def _refused_part(self, scope: Scope, batch: Batch) -> Batch:
         """Deliver the turns one by one, and return a batch of those that the backend refuses."""

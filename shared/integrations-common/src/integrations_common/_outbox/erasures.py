@@ -12,6 +12,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from integrations_common._outbox.file import open_file
+from integrations_common._outbox.spill import Spill
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.ids import seed
 from integrations_common.contract.moments import Moment, check_made_after
@@ -48,6 +49,12 @@ def drop_queued(outbox: Path, conversation_id: str) -> None:
     """Delete all that waits in this outbox under that conversation id, whoever its user is."""
     if not outbox.exists():
         return
+    spill = Spill(outbox)
+    spill.remove(
+        name
+        for name, entry in spill.read(spill.names())
+        if json.loads(entry.batch)["conversation_id"] == conversation_id
+    )
     file = open_file(outbox)
     with file.write() as db:
         db.execute(

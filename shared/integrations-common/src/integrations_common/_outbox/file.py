@@ -9,23 +9,33 @@ file names a user only by a hash.
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-from integrations_common._runtime.deadlines import LONGEST_WAIT, WaitsEndAt
+from integrations_common._runtime.deadlines import WaitsEndAt, patience
 from integrations_common._runtime.singletons import shared
 from integrations_common._runtime.sqlite import Migration, SqliteFile
-from integrations_common.contract.errors import BackendUnavailable, ConfigurationError
+from integrations_common.contract.errors import (
+    BackendUnavailable,
+    ConfigurationError,
+    DeadlineExceeded,
+)
 from integrations_common.contract.ids import seed
 
 PADDING = "zeroblob((SELECT page_size FROM pragma_page_size))"
 
 _APPLICATION_ID = 0x6D776F62
+_BRIEF_SECONDS = 0.25
 
 
 class OutboxBroken(BackendUnavailable):
     """The outbox's own file cannot be used. This says nothing about the backend."""
+
+
+class OutboxLocked(OutboxBroken, DeadlineExceeded):
+    """Another writer kept the file locked. Its entries will be delivered once that ends."""
 
 
 def _pad_rows(db: sqlite3.Connection) -> None:
@@ -84,21 +94,36 @@ class OutboxFile(SqliteFile):
         super().renew()
         self._bookkeeping = threading.Lock()
 
-    def read(self) -> AbstractContextManager[sqlite3.Connection]:  # type: ignore[override]
-        return _own_failures(super().read())
+    def verify(self) -> None:
+        """If the file is locked, leave the check to the first transaction."""
+        try:
+            with briefly():
+                super().verify()
+            self._verified = True
+        except ConfigurationError as error:
+            if not _is_lock(error):
+                raise
+            self._verified = False
 
-    def write_at_once(self) -> AbstractContextManager[sqlite3.Connection]:
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        with self._usable(), super().read() as db:
+            yield db
+
+    @contextmanager
+    def write_at_once(self) -> Iterator[sqlite3.Connection]:
         """Like `write`, but for new turns, which must not wait behind bookkeeping.
 
         Callers of `write` first queue for another lock, so at most one of them is ahead of this
         call.
         """
-        return _own_failures(super().write())
+        with self._usable(), super().write() as db:
+            yield db
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
-        if not self._bookkeeping.acquire(timeout=LONGEST_WAIT):
-            raise OutboxBroken(f"The outbox cannot be used: {self.path} stayed locked.")
+        if not self._bookkeeping.acquire(timeout=patience(_BRIEF_SECONDS)):
+            raise OutboxLocked(f"The outbox cannot be used: {self.path} stayed locked.")
         try:
             with self.write_at_once() as db:
                 yield db
@@ -113,6 +138,14 @@ class OutboxFile(SqliteFile):
             with self.write() as db:
                 db.execute("UPDATE upkeep SET vacuumed = 0")
 
+    @contextmanager
+    def _usable(self) -> Iterator[None]:
+        with _own_failures():
+            if not self._verified:
+                super().verify()
+                self._verified = True
+            yield
+
 
 def open_file(path: Path) -> OutboxFile:
     """Return this process's one object for the outbox at `path`.
@@ -125,14 +158,24 @@ def open_file(path: Path) -> OutboxFile:
     return file
 
 
+def briefly() -> WaitsEndAt:
+    """Inside `with briefly():`, a locked outbox soon raises `OutboxLocked`.
+
+    This replaces the call's deadline, which the backend may have used up.
+    """
+    return WaitsEndAt(time.monotonic() + _BRIEF_SECONDS)
+
+
 @contextmanager
-def _own_failures(
-    transaction: AbstractContextManager[sqlite3.Connection],
-) -> Iterator[sqlite3.Connection]:
+def _own_failures() -> Iterator[None]:
     try:
-        # The outbox is the last place that can save a turn, so it ignores the call's deadline,
-        # which the backend may have used up.
-        with WaitsEndAt(None), transaction as db:
-            yield db
+        yield
+    except OutboxBroken:
+        raise
     except (BackendUnavailable, ConfigurationError) as error:
-        raise OutboxBroken(f"The outbox cannot be used: {error}") from error
+        kind = OutboxLocked if _is_lock(error) else OutboxBroken
+        raise kind(f"The outbox cannot be used: {error}") from error
+
+
+def _is_lock(error: Exception) -> bool:
+    return any(isinstance(each, DeadlineExceeded) for each in (error, error.__cause__))

@@ -39,6 +39,14 @@ class QueuedLedger:
         rows = [(*self.key, seed(turn.id), mark) for turn, mark in turns]
         self.db.executemany("INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?)", rows)
 
+    def replace_all(self, ids: Collection[str]) -> set[str]:
+        """Keep only these ids, and return those of them that were kept before."""
+        known = {id for id in ids if self.by_id(id) is not None}
+        self.db.execute("DELETE FROM ledger WHERE owner = ? AND conversation = ?", self.key)
+        rows = [(*self.key, seed(id)) for id in ids]
+        self.db.executemany("INSERT INTO ledger VALUES (NULL, ?, ?, ?, '')", rows)
+        return known
+
     def remove(self, turns: Collection[Turn]) -> None:
         delete = "DELETE FROM ledger WHERE owner = ? AND conversation = ? AND turn = ?"
         self.db.executemany(delete, [(*self.key, seed(turn.id)) for turn in turns])

@@ -3,7 +3,8 @@
 import json
 import sqlite3
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +12,9 @@ from typing import Literal
 
 from integrations_common._outbox.file import PADDING, open_file
 from integrations_common._outbox.ledger import QueuedLedger
+from integrations_common._outbox.spill import Spill, Spilled
+from integrations_common._runtime import faults
+from integrations_common.contract.errors import InvalidInput
 from integrations_common.contract.ids import KnownPrints, new_turns, seed
 from integrations_common.contract.moments import Moment
 from integrations_common.contract.types import Batch, Entry, Scope, Turn
@@ -41,7 +45,15 @@ def backlogs(path: Path) -> list[Backlog]:
             "SELECT destination, max(service), scope, sum(turns), min(queued_at), refusal "
             "FROM queue GROUP BY owner, refusal ORDER BY min(id)"
         )
-        return [Backlog(d, name, Scope.from_key(key), *rest) for d, name, key, *rest in rows]
+        found = [Backlog(d, name, Scope.from_key(key), *rest) for d, name, key, *rest in rows]
+    merged = {(each.destination, each.scope, each.refusal): each for each in found}
+    spill = Spill(path)
+    for _, (destination, service, key, turns, queued_at, _, _) in spill.read(spill.names()):
+        scope = Scope.from_key(key)
+        so_far = merged.get((destination, scope, None))
+        so_far = so_far or Backlog(destination, service, scope, 0, queued_at, None)
+        merged[destination, scope, None] = replace(so_far, turns=so_far.turns + turns)
+    return list(merged.values())
 
 
 class Outbox:
@@ -49,29 +61,49 @@ class Outbox:
 
     def __init__(self, path: Path, destination: str, service: str) -> None:
         self.file = open_file(path)
+        self._spill = Spill(path)
         self._destination = destination
         self._service = service
 
     def put(self, scope: Scope, batch: Batch, *, deduplicate: bool) -> int:
         """Queue a batch, and return the number of turns queued."""
-        with self.file.write_at_once() as db:
-            batches = [batch]
-            if deduplicate:
-                ledger = self._ledger(db, scope, batch.conversation_id)
-                fresh = new_turns(batch, ledger)
-                ledger.add(fresh)
-                batches = [replace(batch, turns=(turn,)) for turn, _ in fresh]
-            self._insert(db, scope, batches)
-        return sum(len(each.turns) for each in batches)
+        with self._taking_in(scope, self.file.write_at_once()) as db:
+            return self._put(db, scope, batch, deduplicate)
+
+    def spill(self, scope: Scope, batch: Batch, *, deduplicate: bool) -> None:
+        """Like `put`, for when the file is locked."""
+        whose = (self._destination, self._service, scope.key)
+        entry = Spilled(*whose, _count(batch), time.time(), deduplicate, _dump(batch))
+        self._spill.add(self._owner(scope), entry)
+
+    def has_spilled(self, scope: Scope) -> bool:
+        return bool(self._spill.names(self._owner(scope)))
+
+    def take_in(self, scope: Scope) -> None:
+        if self.has_spilled(scope):
+            with self._taking_in(scope, self.file.write()):
+                pass
+
+    def holds(self, scope: Scope) -> bool:
+        """Say whether the user has any entry, be it spilled, waiting or refused."""
+        if self.has_spilled(scope):
+            return True
+        with self.file.read() as db:
+            query = "SELECT 1 FROM queue WHERE owner = ? LIMIT 1"
+            return db.execute(query, (self._owner(scope),)).fetchone() is not None
 
     def waiting(self) -> list[Scope]:
+        # Spilled entries are read first, here and below, so that none is missed as it moves.
+        spilled = self._spill.read(self._spill.one_of_each_owner())
+        keys = [each.scope for _, each in spilled if each.destination == self._destination]
         with self.file.read() as db:
             rows = db.execute(
                 "SELECT scope FROM queue WHERE destination = ? AND id IN "
                 "(SELECT min(id) FROM queue WHERE refused = 0 GROUP BY owner) ORDER BY id",
                 (self._destination,),
             )
-            return [Scope.from_key(key) for (key,) in rows]
+            keys = [key for (key,) in rows] + keys
+        return list(map(Scope.from_key, dict.fromkeys(keys)))
 
     def newest(self, scope: Scope, until: int = 2**62) -> int:
         """Return the id of the user's last waiting entry up to `until`, or 0."""
@@ -102,8 +134,10 @@ class Outbox:
 
     def holding(self, scope: Scope, id: str) -> list[Batch]:
         """Return, oldest first, the user's batches in which that id occurs."""
+        spilled = [each.batch for _, each in self._spilled(scope) if _json(id) in each.batch]
         with self.file.read() as db:
-            return [_load(stored) for _, stored in self._holding(db, scope, id)]
+            queued = [stored for _, stored in self._holding(db, scope, id)]
+        return list(map(_load, dict.fromkeys(queued + spilled)))
 
     def delivered(self, entry: int, batch: Batch) -> None:
         with self.file.write() as db:
@@ -162,6 +196,8 @@ class Outbox:
     def purge(self, scope: Scope, other_destinations: Collection[str] = ()) -> None:
         """Drop all of the user's entries, also those queued under another of their tokens."""
         owners = [(seed(each, scope.key),) for each in (self._destination, *other_destinations)]
+        for (owner,) in owners:
+            self._spill.purge(owner)
         with self.file.write() as db:
             db.executemany("DELETE FROM queue WHERE owner = ?", owners)
             db.executemany("DELETE FROM ledger WHERE owner = ?", owners)
@@ -169,7 +205,7 @@ class Outbox:
 
     def lease(self, scope: Scope, holder: str) -> bool:
         """Take the sole right to deliver this user's entries, unless another holds it."""
-        with self.file.write() as db:
+        with self._taking_in(scope, self.file.write()) as db:
             now = time.time()
             until = now + LEASE_SECONDS
             return bool(
@@ -192,12 +228,46 @@ class Outbox:
         with self.file.write() as db:
             db.execute("DELETE FROM leases WHERE holder = ?", (holder,))
 
-    def _insert(self, db: sqlite3.Connection, scope: Scope, batches: list[Batch]) -> None:
+    @contextmanager
+    def _taking_in(
+        self, scope: Scope, transaction: AbstractContextManager[sqlite3.Connection]
+    ) -> Iterator[sqlite3.Connection]:
+        """Run a transaction that first moves the user's spilled entries into the file."""
+        with transaction as db:
+            if spilled := dict(self._spilled(scope)):
+                # A file is removed only after the commit, so the ledger notes which ones are in.
+                taken = QueuedLedger(db, (self._owner(scope), "spill")).replace_all(spilled)
+                for each in (entry for name, entry in spilled.items() if name not in taken):
+                    batch = _load(each.batch)
+                    try:
+                        self._put(db, scope, batch, each.deduplicate)
+                    except InvalidInput as error:  # its caller has gone, so it is set aside
+                        self._insert(db, scope, [batch], faults.describe(error))
+            yield db
+        self._spill.remove(spilled)
+
+    def _spilled(self, scope: Scope) -> Iterator[tuple[str, Spilled]]:
+        return self._spill.read(self._spill.names(self._owner(scope)))
+
+    def _put(self, db: sqlite3.Connection, scope: Scope, batch: Batch, deduplicate: bool) -> int:
+        batches = [batch]
+        if deduplicate:
+            ledger = self._ledger(db, scope, batch.conversation_id)
+            fresh = new_turns(batch, ledger)
+            ledger.add(fresh)
+            batches = [replace(batch, turns=(turn,)) for turn, _ in fresh]
+        self._insert(db, scope, batches)
+        return sum(len(each.turns) for each in batches)
+
+    def _insert(
+        self, db: sqlite3.Connection, scope: Scope, batches: list[Batch], refusal: str | None = None
+    ) -> None:
         whose = (self._destination, self._owner(scope), self._service)
+        state = (refusal is not None, scope.key, refusal)
         db.executemany(
-            f"INSERT INTO queue VALUES (NULL, ?, ?, ?, ?, ?, ?, 0, {PADDING}, ?, NULL, ?)",
+            f"INSERT INTO queue VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, {PADDING}, ?, ?, ?)",
             [
-                (*whose, _count(each), time.time(), each.facts_only, scope.key, _dump(each))
+                (*whose, _count(each), time.time(), each.facts_only, *state, _dump(each))
                 for each in batches
             ],
         )

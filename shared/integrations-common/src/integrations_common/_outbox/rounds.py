@@ -6,7 +6,7 @@ A round is one pass over the users who have entries waiting.
 from functools import partial
 
 from integrations_common._outbox.delivery import Delivery
-from integrations_common._outbox.file import OutboxBroken
+from integrations_common._outbox.file import OutboxBroken, OutboxLocked, briefly
 from integrations_common._outbox.queue import Outbox
 from integrations_common._runtime import faults
 from integrations_common._runtime.deadlines import seconds_until
@@ -20,6 +20,7 @@ POLL_SECONDS = 0.05
 
 _AT_ONCE = 4
 _REST_SECONDS = 15.0  # after the outbox's own file failed
+_LOCKED_REST_SECONDS = 1.0
 
 
 class Rounds(ForkAware):
@@ -46,7 +47,13 @@ class Rounds(ForkAware):
 
     def resume(self) -> None:
         """Deliver what an earlier process left in the file."""
-        for scope in self._outbox.waiting():
+        try:
+            with briefly():
+                waiting = self._outbox.waiting()
+        except OutboxLocked:
+            self._background.wake()
+            return
+        for scope in waiting:
             self.add(scope, awaited=True)
 
     def add(self, scope: Scope, *, awaited: bool) -> None:
@@ -100,6 +107,8 @@ class Rounds(ForkAware):
         failed = "Queued turns cannot be delivered"
         try:
             delay = self._round()
+        except OutboxLocked:
+            return _LOCKED_REST_SECONDS
         except OutboxBroken as error:
             self._log.failed(failed, error)
             with self._delivery.changed:
@@ -111,10 +120,11 @@ class Rounds(ForkAware):
     def _round(self) -> float | None:
         """Start a delivery for each user who is due, and return the seconds to the next round."""
         changed = self._delivery.changed
-        with fork_guard, changed:
+        with fork_guard, changed, briefly():  # `record` needs `changed` too
             waiting = self._outbox.waiting()
             for gone in self.backlog.difference(waiting):
                 self._delivery.backoff.forget(gone)
+                self._delivery.causes.pop(gone, None)
             self.backlog = set(waiting)
             self._awaited &= self.backlog
             changed.notify_all()

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from integrations_common._outbox.delivery import FIRST_PAUSE, Delivery
-from integrations_common._outbox.file import OutboxBroken
+from integrations_common._outbox.file import OutboxBroken, OutboxLocked, briefly
 from integrations_common._outbox.queue import Outbox
 from integrations_common._outbox.rounds import POLL_SECONDS, Rounds
 from integrations_common._runtime import deadlines
 from integrations_common._runtime.breaker import Breaker
-from integrations_common._runtime.deadlines import seconds_until
+from integrations_common._runtime.deadlines import WaitsEndAt, seconds_until
 from integrations_common._runtime.threads import Pool
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import (
@@ -45,19 +45,36 @@ class Sender:
 
     def is_in_the_way(self, scope: Scope) -> bool:
         """Say whether a new turn must be queued, because of earlier ones or an outage."""
+        if self._outbox.has_spilled(scope):
+            return True
         if not (backlog := self._rounds.backlog):
             return False
         outage = self._delivery.backoff.outage
-        return outage or (scope in backlog and self._outbox.has_whole_turns(scope))
+        with briefly():
+            return outage or (scope in backlog and self._outbox.has_whole_turns(scope))
+
+    def holds(self, scope: Scope) -> bool:
+        """Say whether the user has any entry. True if a lock makes it impossible to tell."""
+        with contextlib.suppress(OutboxLocked), briefly():
+            return self._outbox.holds(scope)
+        return True
 
     def send(self, scope: Scope, batch: Batch, failure: Exception | None = None) -> int:
-        """Queue the batch durably, and return at once. `failure` is why it was not written."""
-        count = self._outbox.put(scope, batch, deduplicate=not self._backend.deduplicates)
-        self._delivery.refusals.pop(scope, None)
-        if failure:
-            self._delivery.failed(scope, failure)
-        self._rounds.add(scope, awaited=not self._backend.remote)
+        """Queue the batch durably, and return at once. `failure` is why it was not written.
+
+        Raises:
+            OutboxLocked: Nothing was queued. `spill` still works.
+        """
+        with briefly():
+            count = self._outbox.put(scope, batch, deduplicate=not self._backend.deduplicates)
+        self._queued(scope, failure)
         return count
+
+    def spill(self, scope: Scope, batch: Batch, failure: Exception | None) -> int:
+        """Like `send`, but it needs no lock, and so cannot tell new turns from resent ones."""
+        self._outbox.spill(scope, batch, deduplicate=not self._backend.deduplicates)
+        self._queued(scope, failure)
+        return len(batch.turns)
 
     def catch_up(self, scope: Scope, deadline: float) -> None:
         """Before a recall, wait for what an earlier process left and for local deliveries."""
@@ -69,14 +86,19 @@ class Sender:
         Raises:
             BackendUnavailable: At the first failure or, if `patient`, when the time is up.
         """
-        last = self._outbox.newest(scope)
         deadline = deadlines.after(STALL_SECONDS if timeout is None else timeout)
-        cause = ""
+        with WaitsEndAt(deadline):
+            self._outbox.take_in(scope)
+            last = self._outbox.newest(scope)
+        cause: Exception | str | None = None
         while last and self._outbox.newest(scope, until=last):
             if not seconds_until(deadline):
+                # The last try may only have been cut short, or have been another thread's.
+                if cause is None or isinstance(cause, DeadlineExceeded):
+                    cause = self._delivery.causes.get(scope, cause)
                 raise DeadlineExceeded(
                     f"Turns for {self._backend.name} were not delivered in time, and stay "
-                    f"queued.{cause}"
+                    f"queued. {cause or ''}".rstrip()
                 )
             pause = POLL_SECONDS
             try:
@@ -89,7 +111,7 @@ class Sender:
             except BackendUnavailable as error:
                 if not patient or isinstance(error, NotAuthorized | OutboxBroken):
                     raise
-                cause = f" {error}"
+                cause = error
                 time.sleep(min(self._retry_pause(scope), seconds_until(deadline)))
                 continue
             with self._delivery.changed:
@@ -124,12 +146,18 @@ class Sender:
         with self._sole_deliverer(scope):
             pass
 
-    def scrub(self) -> None:
-        self._outbox.file.scrub()
+    def scrub(self, timeout: float | None = None) -> None:
+        self._outbox.file.scrub(timeout)
 
     def close(self) -> None:
         self._rounds.stop()
         self._outbox.file.close()
+
+    def _queued(self, scope: Scope, failure: Exception | None) -> None:
+        self._delivery.refusals.pop(scope, None)
+        if failure:
+            self._delivery.failed(scope, failure)
+        self._rounds.add(scope, awaited=not self._backend.remote)
 
     def _retry_pause(self, scope: Scope) -> float:
         return min(max(self._delivery.pause(scope), FIRST_PAUSE), _LONGEST_RETRY_PAUSE)

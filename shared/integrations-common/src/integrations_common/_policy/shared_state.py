@@ -4,6 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -86,6 +87,12 @@ class BackendState(ForkAware):
                 return self.backend.record(scope, batch)
             finally:
                 lock.release()
+
+    def write_within(self, scope: Scope, batch: Batch, seconds: float) -> int:
+        """Like `write`, but give up by the wall clock. The write may still arrive after that."""
+        return self._pool.within(
+            seconds, partial(self.write, scope, batch, deadlines.after(seconds)), scope
+        )
 
     def read(self, scope: Scope, seconds: float, call: Callable[[float], T]) -> T:
         """Run `call(deadline)` under the breaker, giving up by the wall clock."""

@@ -1,18 +1,18 @@
 """One user's writes: straight to the backend or by way of the outbox, whichever can take them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from integrations_common._outbox.erasures import note_erasure
-from integrations_common._outbox.file import OutboxBroken
+from integrations_common._outbox.file import OutboxBroken, OutboxLocked
 from integrations_common._outbox.sender import Sender
 from integrations_common._policy.shared_state import BackendState
 from integrations_common._runtime import deadlines, faults, tracing
 from integrations_common.contract.backend import Backend
-from integrations_common.contract.errors import BackendUnavailable
+from integrations_common.contract.errors import BackendError, BackendUnavailable, InvalidInput
 from integrations_common.contract.ids import seed
 from integrations_common.contract.types import Batch, OnError, Scope
 
@@ -55,7 +55,7 @@ class Writing:
                 if retry_refused:
                     sender.requeue(scope)
                 sender.deliver(scope, timeout, patient=True)
-                sender.scrub()
+                sender.scrub(timeout)
                 if self._settings.on_error == "raise":
                     sender.raise_refusal(scope)
 
@@ -88,10 +88,18 @@ class Writing:
 
     @contextmanager
     def outbox(self) -> Iterator[Sender | None]:
-        """Yield `sender_if_used()`. If the outbox's file fails, log that and leave the block."""
+        """Yield `sender_if_used()`. If the outbox's file fails, log that and leave the block.
+
+        Raises:
+            OutboxLocked: The user has entries there. They will be delivered when the lock ends, so
+                a listing would be short now, and a deletion would miss them.
+        """
+        sender = self.sender_if_used()
         try:
-            yield self.sender_if_used()
+            yield sender
         except OutboxBroken as error:
+            if isinstance(error, OutboxLocked) and sender and sender.holds(self._settings.scope):
+                raise
             self._log_broken(error)
 
     def _write(self, batch: Batch) -> int:
@@ -111,7 +119,7 @@ class Writing:
                 self._state.log.failed(f"Turns for {name} go to the outbox", error)
         try:
             sender = self._sender = self._state.sender(self._settings.outbox)
-            count = sender.send(scope, batch, failure)
+            count = self._queue(sender, batch, failure)
         except OutboxBroken as error:
             self._log_broken(error)
             return self._write_without_outbox(batch)
@@ -120,11 +128,23 @@ class Writing:
             sender.raise_refusal(scope)
         return count
 
+    def _queue(self, sender: Sender, batch: Batch, failure: Exception | None) -> int:
+        scope = self._settings.scope
+        with suppress(OutboxLocked):
+            return sender.send(scope, batch, failure)
+        # A healthy store need not wait for the lock, unless earlier turns must reach it first.
+        if not failure and self._settings.backend.deduplicates and not sender.holds(scope):
+            with suppress(BackendError, InvalidInput):  # delivery will meet it again, and report it
+                return self._state.write_within(scope, batch, _SECONDS_BEFORE_QUEUEING)
+        return sender.spill(scope, batch, failure)
+
     def _must_queue(self) -> bool:
         if self._by_outbox or not self._sender:
             return self._by_outbox
         try:
             return self._sender.is_in_the_way(self._settings.scope)
+        except OutboxLocked:
+            return True
         except OutboxBroken as error:
             self._log_broken(error)
             return False

@@ -1,6 +1,8 @@
 """A SQLite file that threads, forked workers and several processes share safely."""
 
+import errno
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -33,6 +35,7 @@ _SCRUB_SECONDS = 30.0
 _LONGEST_PAUSE = 0.1
 _JOURNAL_BYTES = 16 * 2**20  # a journal that grew larger shrinks again once it is emptied
 _IDLE_CONNECTIONS = 8
+_NEARLY_NO_BYTES = 2**20
 _UPKEEP = (
     "CREATE TABLE upkeep (deletions INTEGER, vacuumed INTEGER, scrubbed INTEGER)",
     "INSERT INTO upkeep VALUES (0, 0, 0)",
@@ -83,10 +86,13 @@ class SqliteFile(ForkAware):
                     self._create()
                 with self._connection() as connection:
                     if self._version(connection) < len(self._migrations):
-                        self._migrate(connection)
+                        with _waiting(connection, _patience()):
+                            self._migrate(connection)
         except (OSError, BackendUnavailable) as error:
             cause = error.__cause__ or error
-            raise ConfigurationError(f"Cannot open {self.path}: {_explain(cause)}") from error
+            raise ConfigurationError(
+                f"Cannot open {self.path}: {_explain(cause, self.path)}"
+            ) from error
 
     @contextmanager
     def read(self) -> Iterator[sqlite3.Connection]:
@@ -190,7 +196,10 @@ class SqliteFile(ForkAware):
 
     def _check_patience(self, give_up_at: float) -> None:
         if not seconds_until(give_up_at) or fork_guard.holds_up_a_fork():
-            raise DeadlineExceeded(f"{self.path} stayed locked by another writer.")
+            raise self._locked()
+
+    def _locked(self) -> DeadlineExceeded:
+        return DeadlineExceeded(f"{self.path} stayed locked by another writer.")
 
     def _truncate_journal(self) -> bool:
         with self._connection() as connection:
@@ -213,14 +222,16 @@ class SqliteFile(ForkAware):
                     else:
                         connection.close()
             except sqlite3.DatabaseError as error:
-                raise BackendUnavailable(f"{self.path}: {_explain(error)}") from error
+                if _code(error) == sqlite3.SQLITE_BUSY:
+                    raise self._locked() from error
+                raise BackendUnavailable(f"{self.path}: {_explain(error, self.path)}") from error
 
     def _borrow(self) -> sqlite3.Connection:
         try:
             return self._idle.pop()
         except IndexError:
             connection = sqlite3.connect(
-                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=_patience(), isolation_level=None, check_same_thread=False
             )
         try:
             connection.execute("PRAGMA synchronous = FULL")
@@ -229,6 +240,7 @@ class SqliteFile(ForkAware):
             connection.execute("PRAGMA checkpoint_fullfsync = ON")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
+            connection.execute(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
         except sqlite3.DatabaseError:
             connection.close()
             raise
@@ -281,13 +293,33 @@ class SqliteFile(ForkAware):
             _checkpoint(connection)
 
 
+def _code(error: BaseException) -> int:
+    """Return SQLite's primary result code, or 0."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _patience() -> float:
+    return deadlines.patience(_LEAST_PATIENCE, _BUSY_SECONDS)
+
+
+@contextmanager
+def _waiting(connection: sqlite3.Connection, seconds: float) -> Iterator[None]:
+    """In this block, SQLite waits that long for another process's lock."""
+    (usual,) = connection.execute("PRAGMA busy_timeout").fetchone()
+    connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {usual}")
+
+
 def _begin_writing(connection: sqlite3.Connection) -> bool:
     """Try briefly for the file's write lock. False if another process keeps it."""
     connection.execute(f"PRAGMA busy_timeout = {int(_TRY_SECONDS * 1000)}")
     try:
         connection.execute("BEGIN IMMEDIATE")
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+        if _code(error) != sqlite3.SQLITE_BUSY:
             raise
     finally:
         connection.execute(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
@@ -296,7 +328,7 @@ def _begin_writing(connection: sqlite3.Connection) -> bool:
 
 def _free_the_disk(connection: sqlite3.Connection, error: sqlite3.OperationalError) -> None:
     """After a write that found the disk full, give back the space that it took in the journal."""
-    if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+    if _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         with suppress(sqlite3.DatabaseError):
             connection.rollback()
             _checkpoint(connection)
@@ -304,33 +336,36 @@ def _free_the_disk(connection: sqlite3.Connection, error: sqlite3.OperationalErr
 
 def _checkpoint(connection: sqlite3.Connection) -> bool:
     """Empty the journal into the file and cut it to nothing. False if a reader is in the way."""
-    (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
     # The checkpoint holds up writers while it waits, so it waits only briefly each time.
-    connection.execute("PRAGMA busy_timeout = 200")
-    try:
+    with _waiting(connection, 0.2):
         return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-    finally:
-        connection.execute(f"PRAGMA busy_timeout = {patience}")
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:
     """Switch the journal. When two processes do so at once, SQLite fails one without waiting."""
-    deadline = time.monotonic() + _SCRUB_SECONDS
+    deadline = time.monotonic() + deadlines.patience(_LEAST_PATIENCE)
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
 
 
-def _explain(error: BaseException) -> str:
-    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
-        sqlite3.SQLITE_CORRUPT,
-        sqlite3.SQLITE_NOTADB,
-    ):
+def _is_disk_full(error: BaseException, path: Path) -> bool:
+    """With no room for the journal's index, SQLite reports only a "disk I/O error"."""
+    if _code(error) == sqlite3.SQLITE_IOERR:
+        with suppress(OSError):
+            return shutil.disk_usage(path.parent).free < _NEARLY_NO_BYTES
+    return _code(error) == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) == errno.ENOSPC
+
+
+def _explain(error: BaseException, path: Path) -> str:
+    if _is_disk_full(error, path):
+        return "the disk is full. Free a few MB and try again: even a deletion needs them."
+    if _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return f"it is corrupt, or no memwell file ({error}). Restore it from a backup."
     if isinstance(error, OSError) and error.strerror:
         return f"it is not writable there ({error.strerror}: {error.filename})."
