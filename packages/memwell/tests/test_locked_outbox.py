@@ -45,7 +45,7 @@ def soon(call, *arguments, **options):
 
 
 def spilled(memory):
-    return list(Path(f"{memory.outbox}-spill").glob("*"))
+    return list(Path(f"{memory.outbox}-spill").glob("*/*"))
 
 
 @pytest.mark.parametrize(

@@ -51,8 +51,8 @@ def drop_queued(outbox: Path, conversation_id: str) -> None:
         return
     spill = Spill(outbox)
     spill.remove(
-        name
-        for name, entry in spill.read(spill.names())
+        file
+        for file, entry in spill.read_all()
         if json.loads(entry.batch)["conversation_id"] == conversation_id
     )
     file = open_file(outbox)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -47,8 +48,7 @@ def backlogs(path: Path) -> list[Backlog]:
         )
         found = [Backlog(d, name, Scope.from_key(key), *rest) for d, name, key, *rest in rows]
     merged = {(each.destination, each.scope, each.refusal): each for each in found}
-    spill = Spill(path)
-    for _, (destination, service, key, turns, queued_at, _, _) in spill.read(spill.names()):
+    for _, (destination, service, key, turns, queued_at, _, _) in Spill(path).read_all():
         scope = Scope.from_key(key)
         so_far = merged.get((destination, scope, None))
         so_far = so_far or Backlog(destination, service, scope, 0, queued_at, None)
@@ -77,7 +77,7 @@ class Outbox:
         self._spill.add(self._owner(scope), entry)
 
     def has_spilled(self, scope: Scope) -> bool:
-        return bool(self._spill.names(self._owner(scope)))
+        return self._spill.holds(self._owner(scope))
 
     def take_in(self, scope: Scope) -> None:
         if self.has_spilled(scope):
@@ -92,18 +92,23 @@ class Outbox:
             query = "SELECT 1 FROM queue WHERE owner = ? LIMIT 1"
             return db.execute(query, (self._owner(scope),)).fetchone() is not None
 
+    def spilling(self) -> list[Scope]:
+        """Return the users with spilled entries. Ask before `waiting`, or one may slip between."""
+        return [
+            Scope.from_key(entry.scope)
+            for owner in self._spill.owners()
+            for _, entry in islice(self._spill.read(owner), 1)
+            if entry.destination == self._destination
+        ]
+
     def waiting(self) -> list[Scope]:
-        # Spilled entries are read first, here and below, so that none is missed as it moves.
-        spilled = self._spill.read(self._spill.one_of_each_owner())
-        keys = [each.scope for _, each in spilled if each.destination == self._destination]
         with self.file.read() as db:
             rows = db.execute(
                 "SELECT scope FROM queue WHERE destination = ? AND id IN "
                 "(SELECT min(id) FROM queue WHERE refused = 0 GROUP BY owner) ORDER BY id",
                 (self._destination,),
             )
-            keys = [key for (key,) in rows] + keys
-        return list(map(Scope.from_key, dict.fromkeys(keys)))
+            return [Scope.from_key(key) for (key,) in rows]
 
     def newest(self, scope: Scope, until: int = 2**62) -> int:
         """Return the id of the user's last waiting entry up to `until`, or 0."""
@@ -236,8 +241,9 @@ class Outbox:
         with transaction as db:
             if spilled := dict(self._spilled(scope)):
                 # A file is removed only after the commit, so the ledger notes which ones are in.
-                taken = QueuedLedger(db, (self._owner(scope), "spill")).replace_all(spilled)
-                for each in (entry for name, entry in spilled.items() if name not in taken):
+                ledger = QueuedLedger(db, (self._owner(scope), "spill"))
+                taken = ledger.replace_all([file.name for file in spilled])
+                for each in (entry for file, entry in spilled.items() if file.name not in taken):
                     batch = _load(each.batch)
                     try:
                         self._put(db, scope, batch, each.deduplicate)
@@ -246,8 +252,8 @@ class Outbox:
             yield db
         self._spill.remove(spilled)
 
-    def _spilled(self, scope: Scope) -> Iterator[tuple[str, Spilled]]:
-        return self._spill.read(self._spill.names(self._owner(scope)))
+    def _spilled(self, scope: Scope) -> Iterator[tuple[Path, Spilled]]:
+        return self._spill.read(self._owner(scope))
 
     def _put(self, db: sqlite3.Connection, scope: Scope, batch: Batch, deduplicate: bool) -> int:
         batches = [batch]

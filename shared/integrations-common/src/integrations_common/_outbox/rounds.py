@@ -49,7 +49,7 @@ class Rounds(ForkAware):
         """Deliver what an earlier process left in the file."""
         try:
             with briefly():
-                waiting = self._outbox.waiting()
+                waiting = self._outbox.spilling() + self._outbox.waiting()
         except OutboxLocked:
             self._background.wake()
             return
@@ -120,8 +120,9 @@ class Rounds(ForkAware):
     def _round(self) -> float | None:
         """Start a delivery for each user who is due, and return the seconds to the next round."""
         changed = self._delivery.changed
+        spilling = self._outbox.spilling()
         with fork_guard, changed, briefly():  # `record` needs `changed` too
-            waiting = self._outbox.waiting()
+            waiting = list(dict.fromkeys(self._outbox.waiting() + spilling))
             for gone in self.backlog.difference(waiting):
                 self._delivery.backoff.forget(gone)
                 self._delivery.causes.pop(gone, None)

@@ -2,18 +2,20 @@
 
 Each entry is a file of its own in a folder beside the outbox, so writing one needs no lock. The
 outbox takes a user's files in, oldest first, before it queues or delivers anything else of theirs.
-A file's name is the hash of its owner, its place among the owner's files, and a random part.
+Each user has a subfolder, named by a hash, so that nobody's write has to list another's files.
 """
 
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from integrations_common._outbox.file import OutboxBroken
+from integrations_common._runtime.switching import quick_switching
 
 
 class Spilled(NamedTuple):
@@ -34,47 +36,65 @@ class Spill:
 
     def add(self, owner: str, entry: Spilled) -> None:
         """Return once the entry is on the disk."""
-        place = max((int(name.split(".")[1]) for name in self.names(owner)), default=0) + 1
-        draft = self._folder / f"{owner}.{place:010}.{secrets.token_hex(8)}.draft"
-        with _own_failures():
-            self._folder.mkdir(mode=0o700, exist_ok=True)
+        folder = self._folder / owner
+        draft = folder / f"{time.time_ns():020}-{secrets.token_hex(8)}.draft"
+        with _own_failures(), quick_switching:
             try:
-                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                with os.fdopen(self._create(draft), "wb") as file:
                     file.write(json.dumps(entry, ensure_ascii=False).encode())
                     file.flush()
                     os.fsync(file.fileno())
                 draft.replace(draft.with_suffix(".json"))
-            finally:
+            except BaseException:
                 draft.unlink(missing_ok=True)
+                raise
+            with suppress(FileNotFoundError):  # the outbox has taken it in already
+                _sync_folder(folder)
             _sync_folder(self._folder)
 
-    def names(self, owner: str = "") -> list[str]:
-        """List one owner's entries, oldest first, or else everyone's."""
-        return sorted(name for name in self._files(owner) if name.endswith(".json"))
+    def holds(self, owner: str) -> bool:
+        with _own_failures(), suppress(FileNotFoundError), os.scandir(self._folder / owner) as them:
+            return any(each.name.endswith(".json") for each in them)
+        return False
 
-    def one_of_each_owner(self) -> list[str]:
-        return list({name.split(".")[0]: name for name in self.names()}.values())
+    def owners(self) -> list[str]:
+        return [folder.name for folder in _listed(self._folder)]
 
-    def read(self, names: Iterable[str]) -> Iterator[tuple[str, Spilled]]:
-        for name in names:
+    def read(self, owner: str) -> Iterator[tuple[Path, Spilled]]:
+        """Yield the owner's entries, oldest first."""
+        for file in _listed(self._folder / owner):
             # If a file is gone, the outbox has just taken it in, or its user was erased.
             with _own_failures(), suppress(FileNotFoundError):
-                yield name, Spilled(*json.loads((self._folder / name).read_bytes()))
+                if file.suffix == ".json":
+                    yield file, Spilled(*json.loads(file.read_bytes()))
 
-    def remove(self, names: Iterable[str]) -> None:
-        with _own_failures():
-            for name in names:
-                (self._folder / name).unlink(missing_ok=True)
+    def read_all(self) -> Iterator[tuple[Path, Spilled]]:
+        for owner in self.owners():
+            yield from self.read(owner)
+
+    def remove(self, files: Iterable[Path]) -> None:
+        for file in files:
+            with _own_failures():
+                file.unlink(missing_ok=True)
+            with suppress(OSError):  # only an empty folder goes
+                file.parent.rmdir()
 
     def purge(self, owner: str) -> None:
         """Delete the owner's entries, and the drafts that a killed process left."""
-        self.remove(self._files(owner))
+        self.remove(_listed(self._folder / owner))
 
-    def _files(self, owner: str) -> list[str]:
-        if not os.path.isdir(self._folder):  # noqa: PTH112 - it never raises
-            return []
-        with _own_failures():
-            return [file.name for file in self._folder.iterdir() if file.name.startswith(owner)]
+    def _create(self, file: Path) -> int:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        while True:
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            with suppress(FileNotFoundError):  # `remove` found the new folder empty
+                return os.open(file, os.O_WRONLY | os.O_CREAT, 0o600)
+
+
+def _listed(folder: Path) -> list[Path]:
+    with _own_failures(), suppress(FileNotFoundError, NotADirectoryError):
+        return sorted(folder.iterdir())
+    return []
 
 
 def _sync_folder(folder: Path) -> None:
