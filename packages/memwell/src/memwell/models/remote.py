@@ -30,6 +30,8 @@ _UNRELATED = (
 )
 _HIGHEST_FLOOR = 0.95
 _RETRY_SECONDS = 60.0
+_SHARE_OF_A_RECALL = 2 / 3
+"""Of the time that is left. If the embedder hangs, a busy process needs the rest for keywords."""
 
 
 class _ModelService(JsonService):
@@ -88,7 +90,7 @@ class RemoteEmbedder:
                 self._unrelated = self.embed_all(_UNRELATED, timeout)
 
     def within(self, timeout: float) -> "Hurried":
-        return Hurried(self, timeout)
+        return Hurried(self, _SHARE_OF_A_RECALL * timeout)
 
     def _ask(self, texts: Sequence[str], timeout: float) -> Floats:
         body = {"model": self._model, "input": list(texts), "encoding_format": "float"}
