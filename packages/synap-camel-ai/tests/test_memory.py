@@ -259,6 +259,16 @@ def test_the_limit_and_the_counter_are_the_agents(local):
     assert alone.get_context() == ([{"role": "system", "content": "Be brief."}], 7)
 
 
+def test_the_agent_is_known_however_its_id_reaches_the_memory(local):
+    class Logged(SynapAgentMemory):
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+
+    memory = Logged(local.source, "alice")
+    agent = ChatAgent("Be brief.", Scripted(), memory, token_limit=9000)
+    assert (memory.get_context_creator().token_limit, memory.agent_id) == (9000, agent.agent_id)
+
+
 def test_the_count_follows_the_provider_whatever_is_recalled(local):
     for fact in (FACT, "I keep bees on the roof of my flat, in two cedar hives."):
         local.tell(fact)

@@ -27,7 +27,7 @@ class Continuity:
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._detached = self._new_agent = False
+        self._detached = False
         self._last_cleared: str | None = None
         self._hidden: deque[int] = deque(maxlen=_HIDDEN_TURNS)
 
@@ -43,14 +43,12 @@ class Continuity:
     def detach(self) -> None:
         self._detached = True
 
-    def adopted(self) -> None:
-        """Note that a new agent took the memory. The `clear` that follows is not a reset."""
-        self._new_agent = True
+    def start_afresh(self) -> None:
+        """Note that a new agent took the memory. Its constructor's `clear` was not a reset."""
+        self._detached, self._last_cleared = False, None
 
     def before_clear(self) -> None:
-        if self._new_agent:
-            self._detached, self._new_agent, self._last_cleared = False, False, None
-        elif not self.detached:
+        if not self.detached:
             last = (self._history.items or self._history.system)[-1:]
             self._last_cleared = last[0].id if last else ""
 

@@ -1,6 +1,5 @@
 """CAMEL's chat history, with long-term memory around it."""
 
-import inspect
 import threading
 from dataclasses import replace
 from typing import Any, cast
@@ -118,23 +117,14 @@ class SynapAgentMemory(ChatHistoryMemory):
         self._stamper = Stamper(self._history)
 
     @property
-    def agent_id(self) -> str | None:
-        return self._agent_id
-
-    @agent_id.setter
-    def agent_id(self, val: str | None) -> None:
-        # A ChatAgent's constructor makes this assignment, and tells its memory nothing else. The
-        # agent is taken from that one call, for its token limit and its summarizer's threshold.
-        frame = inspect.currentframe()
-        caller = frame.f_back.f_locals.get("self") if frame and frame.f_back else None
-        if isinstance(caller, ChatAgent):
-            self._limits.follow(caller)
-            self._prompter.continuity.adopted()
-        self._agent_id = val
-
-    @property
     def conversation_id(self) -> str:
         return self._chat().conversation_id
+
+    def serve(self, agent: ChatAgent) -> None:
+        """Start afresh for an agent that was just built, with its token limit and its model."""
+        with self._lock:
+            self._limits.follow(agent)
+            self._prompter.continuity.start_afresh()
 
     def fork(self, agent: ChatAgent, with_memory: bool = False) -> "SynapAgentMemory":
         """Return a memory for another agent: the same user and settings, and an empty history."""
