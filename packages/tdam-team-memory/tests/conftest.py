@@ -8,9 +8,9 @@ from integrations_common import Memory
 @pytest.fixture(scope="session")
 def running(tmp_path_factory):
     store = f"sqlite:///{tmp_path_factory.mktemp('server') / 'memory.db'}"
-    token = create_token(store, "--user", "billing-team")
+    token = create_token(store, "--user", "billing-team", "--shared", "handbook")
     with ServerProcess(store) as process:
-        process.token = token
+        process.token, process.store = token, store
         yield process
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from programs import FRAMEWORK, PACKAGE, REAL_FRAMEWORK, need_node, node_test, output_of
 from stand_ins.tdam import KEY
 
+from integrations_common import Memory
+
 
 def zod():
     """Return the folder of the schema library that the README's tool uses."""
@@ -40,6 +42,14 @@ def test_a_namespace_and_metadata(server):
     node_test("namespaces", server.url, server.token)
     [entry] = server.memory.export()
     assert entry.turn.metadata == {"ticket": 7, "password": "[REDACTED]", "finding": True}
+
+
+def test_a_shared_memory_is_read_and_never_written(server):
+    handbook = Memory("handbook", server.store)
+    handbook.remember("Refunds take nine days.")
+    handbook.flush(60)
+    node_test("shared", server.url, server.token)
+    assert [entry.turn.text for entry in handbook.export()] == ["Refunds take nine days."]
 
 
 def test_the_loop_on_a_tdam_whose_clock_is_ahead(stand_in):

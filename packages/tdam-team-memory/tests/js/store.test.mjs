@@ -206,6 +206,8 @@ test('a wrong setting is named, and a URL is never repeated', () => {
   }
   assert.throws(() => new TeamMemory({ apiKey: 'k' }), /Unknown option "apiKey"/)
   assert.throws(() => new TeamMemory({ token: 'tdam', namespace: 'a' }), /need a memwell server/)
+  assert.throws(() => new TeamMemory({ token: 'tdam', shared: ['a'] }), /need a memwell server/)
+  assert.throws(() => new TeamMemory({ shared: 'handbook' }), /shared is an array/)
   assert.throws(() => new TeamMemory({ metadata: 'web' }), /metadata is an object/)
   assert.throws(() => new TeamMemory({ endTimeoutMs: 0 }), /endTimeoutMs/)
 })

@@ -1,4 +1,4 @@
-// The six gateway routes, on a memwell server or on TDAM itself.
+// The calls to a memwell server, or to TDAM's own gateway.
 
 import { createHash } from 'node:crypto'
 import { wrap } from './block.js'
@@ -7,6 +7,7 @@ const MEMWELL_TOKEN = /^memwell_([A-Za-z0-9]{12})[A-Za-z0-9]{40}$/
 const SESSION = 'findings'
 const CAPTURE_MS = 15_000
 const QUERY_END = 1000
+const BLOCK_TOKENS = 1500
 // Any other failure may pass: a wrong token or address can be put right.
 const FINAL_STATUSES = [400, 413, 422]
 // TDAM silently drops a message that is not stamped later than its own clock, which may be ahead.
@@ -48,7 +49,7 @@ export class Gateway {
     this.account = digest(this.#url, owner)
   }
 
-  /** Whether the server is memwell's. TDAM has no namespaces or metadata. */
+  /** Whether the server is memwell's. TDAM has no namespaces, shared memories or metadata. */
   get isMemwell() {
     return this.#isMemwell
   }
@@ -73,14 +74,15 @@ export class Gateway {
     throw new Refused(`${this.#url} answered HTTP 200 but dropped the finding.`)
   }
 
-  async recall(text, namespace, signal) {
+  async recall(text, { namespace, shared }, signal) {
     if (!text) return ''
     const query = ends(text)
-    const recalled = this.#post('/recall', { query, session_key: SESSION, namespace }, signal)
-    if (this.#isMemwell) return (await recalled).context
+    if (this.#isMemwell) {
+      return (await this.#post('/v1/context', { query, namespace, shared, budget: BLOCK_TOKENS }, signal)).context
+    }
     // TDAM's context lacks the facts that it found, and its facts lag behind its messages.
     const [{ context }, facts, found] = await Promise.all([
-      recalled,
+      this.#post('/recall', { query, session_key: SESSION }, signal),
       this.#search('memories', { query }, signal).then((results) => results.split(FACT).slice(1)),
       this.#search('conversations', { query }, signal).then(messagesIn),
     ])

@@ -5,8 +5,10 @@ export interface Options {
   token?: string
   /** The folder where findings wait for the server. By default `~/.tdam-team-memory`. */
   outbox?: string
-  /** A part of the team's memory, such as a project. It needs a memwell server, as `metadata` does. */
+  /** A part of the team's memory, such as a project. It needs a memwell server, as the next two do. */
   namespace?: string
+  /** Other users, such as a handbook, whose memory is also recalled. The token must name them. */
+  shared?: readonly string[]
   /** Goes on every finding. */
   metadata?: Readonly<Record<string, unknown>>
   /** After this long, a prompt goes on without memory. By default 1,200. */

@@ -23,9 +23,12 @@ function lastMessage({ messages = [] }) {
   return role === 'assistant' ? content.map((part) => (part.type === 'text' ? part.text : '')).join('') : ''
 }
 
-function checkLabels({ namespace, metadata }) {
+function checkScope({ namespace, shared, metadata }) {
   const isId = (value) => typeof value === 'string' && value.trim() && value.length <= 512
   if (namespace !== undefined && !isId(namespace)) throw new TypeError('namespace is a name of 1 to 512 characters.')
+  if (shared !== undefined && !(Array.isArray(shared) && shared.every(isId))) {
+    throw new TypeError('shared is an array of user ids, such as ["handbook"].')
+  }
   if (metadata !== undefined && !JSON.stringify(metadata)?.startsWith('{')) {
     throw new TypeError('metadata is an object.')
   }
@@ -37,6 +40,7 @@ export class TeamMemory {
   #latest = new Map()
   #reporters = new Set()
   #labels
+  #readFrom
   #gateway
   #outbox
   #recallTimeoutMs
@@ -48,6 +52,7 @@ export class TeamMemory {
     token = process.env.TDAI_GATEWAY_API_KEY ?? '',
     outbox = resolve(homedir(), '.tdam-team-memory'),
     namespace,
+    shared,
     metadata,
     recallTimeoutMs = 1200,
     endTimeoutMs = 10_000,
@@ -70,11 +75,12 @@ export class TeamMemory {
         console.warn(fault) // a faulty handler must not end the run either
       }
     }
-    checkLabels({ namespace, metadata })
+    checkScope({ namespace, shared, metadata })
     this.#gateway = new Gateway(url, token)
-    if (!this.#gateway.isMemwell && (namespace ?? metadata)) {
-      throw new TypeError('namespace and metadata need a memwell server and its token.')
+    if (!this.#gateway.isMemwell && (namespace || shared?.length || metadata)) {
+      throw new TypeError('namespace, shared and metadata need a memwell server and its token.')
     }
+    this.#readFrom = { namespace, shared: shared && [...shared] }
     this.#labels = { namespace, metadata: metadata && redactValue(JSON.parse(JSON.stringify(metadata))) }
     this.#outbox = new Outbox(resolve(outbox, this.#gateway.account), this.#gateway, this.#onError)
   }
@@ -122,7 +128,7 @@ export class TeamMemory {
     try {
       const signal = AbortSignal.timeout(this.#recallTimeoutMs)
       await this.#outbox.caughtUp(this.#recallTimeoutMs / 2)
-      return await this.#gateway.recall(cleaned(query), this.#labels.namespace, signal)
+      return await this.#gateway.recall(cleaned(query), this.#readFrom, signal)
     } catch (error) {
       this.#onError(new Error(`The agent goes on without memory. ${error.message}`))
       return ''
