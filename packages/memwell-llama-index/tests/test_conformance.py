@@ -20,6 +20,7 @@ class WithAgent(Driver):
     lacks: ClassVar = {
         **dict.fromkeys(("run", "stream"), "agents are async; test_memory.py has the chat engines"),
         "windows": "the wrapped history is cut to size, and not by the adapter",
+        "system_prompt": "some agents drop a system message that their history holds",
         "edits": "messages have no ids, and a history is only ever replaced whole",
     }
 

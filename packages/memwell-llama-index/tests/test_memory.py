@@ -1,7 +1,8 @@
 import asyncio
+from functools import partial
 
 import pytest
-from llama_index.core.agent import FunctionAgent, ReActAgent
+from llama_index.core.agent import AgentWorkflow, CodeActAgent, FunctionAgent, ReActAgent
 from llama_index.core.chat_engine import ContextChatEngine, SimpleChatEngine
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer
@@ -68,6 +69,41 @@ def test_a_react_agents_thoughts_and_tool_results_are_not_recorded(inspection, m
     llm = Scripted(replies=replies)
     run(ReActAgent(llm=llm, tools=[look]), WHEN, memory=memory)
     assert ["on Friday" in prompt for prompt in llm.prompts] == [True, True]
+    assert stored() == [WHEN, "Friday."]
+
+
+@pytest.mark.parametrize("options", [{}, {"system_prompt": "Be brief."}])
+@pytest.mark.parametrize(
+    "kind", [FunctionAgent, ReActAgent, partial(CodeActAgent, lambda code: code)]
+)
+def test_every_agent_reads_the_persona_and_no_second_system_message(memory, kind, options):
+    Memory("alice").remember("I am allergic to walnuts.")
+    Memory("alice").flush()
+    llm = Scripted(replies=["Hello.", "Soup."])
+    for text in ("Hi.", "Suggest a dinner."):
+        run(kind(llm=llm, **options), text, memory=memory)
+    assert [prompt.count("walnuts") for prompt in llm.prompts] == [1, 1]
+    assert llm.prompts[1].startswith(llm.prompts[0])
+    assert "walnuts" not in "".join(llm.systems)
+
+
+def test_the_result_of_an_agents_code_is_not_the_users_word(memory):
+    llm = Scripted(replies=["<execute>read()</execute>", "Done."])
+    run(CodeActAgent(lambda code: "I live on the Moon.", llm=llm), "Read it.", memory=memory)
+    assert "Moon" in llm.prompts[1]
+    assert stored() == ["Read it.", "<execute>read()</execute>", "Done."]
+
+
+def test_after_a_handoff_the_recall_is_still_in_the_users_message(inspection, memory):
+    handoff = [("handoff", {"to_agent": "expert", "reason": "Bees."})]
+    first, second = Scripted(replies=[handoff]), Scripted(replies=["Friday."])
+    agents = [
+        FunctionAgent(name="desk", description="Routes.", llm=first),
+        ReActAgent(name="expert", description="Knows.", llm=second),
+    ]
+    run(AgentWorkflow(agents, root_agent="desk"), WHEN, memory=memory)
+    assert [llm.prompts[0].count("on Friday") for llm in (first, second)] == [1, 1]
+    assert "on Friday" not in second.systems[0]
     assert stored() == [WHEN, "Friday."]
 
 

@@ -1,25 +1,15 @@
 """Long-term memory around a chat history."""
 
-from collections.abc import Iterable
 from typing import Any, Self, Unpack
 
-from llama_index.core.llms import ChatMessage, TextBlock
+from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory, Memory
 from llama_index.core.tools import FunctionTool
 from pydantic import ConfigDict, PrivateAttr
 
 from integrations_common import Backend, Turn
-from integrations_common.adapter import (
-    TOOL_TURN,
-    Adapter,
-    Chat,
-    Id,
-    Options,
-    Parts,
-    joined,
-    turn_of,
-    unanswered,
-)
+from integrations_common.adapter import Adapter, Chat, Id, Options, turn_of, unanswered
+from memwell_llama_index.messages import is_open, showing, turns_of
 
 _FIX = "Pass user_id=... to LongTermMemory."
 
@@ -76,15 +66,15 @@ class LongTermMemory(BaseMemory):
     def get(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
         messages = self.history.get(input, **kwargs)
         with self.chat.guard("Recall"):
-            if seen := _awaiting_answer(messages, input):
-                return _showing(messages, self.chat.recall_parts(seen))
+            if asking := _asking(seen := turns_of(messages), input):
+                return showing(messages, seen, self.chat.recall_parts(asking))
         return messages
 
     async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
         messages = await self.history.aget(input, **kwargs)
         with self.chat.guard("Recall"):
-            if seen := _awaiting_answer(messages, input):
-                return _showing(messages, await self.chat.arecall_parts(seen))
+            if asking := _asking(seen := turns_of(messages), input):
+                return showing(messages, seen, await self.chat.arecall_parts(asking))
         return messages
 
     def put(self, message: ChatMessage) -> None:
@@ -129,51 +119,23 @@ class LongTermMemory(BaseMemory):
     def _finished_by(self, messages: list[ChatMessage]) -> list[Turn]:
         """Return the turns to record now. The user's wait for their answer."""
         with self.chat.guard("Recording"):
-            turns = [*self._asked, *_turns(messages)]
+            turns = [*self._asked, *turns_of(messages)]
             self._asked = list(unanswered(turns))
-            self.chat.start_turn()
+            if turns and turns[-1].role != "tool":  # after a handoff, the same turn goes on
+                self.chat.start_turn()
             return turns[: len(turns) - len(self._asked)]
         return []
 
     def _start_over(self, history: list[ChatMessage]) -> None:
         """Of a history that is handed over, only a question at its end is new."""
         with self.chat.guard("Recording"):
-            self._asked = list(unanswered(_turns(history)))
+            self._asked = list(unanswered(turns_of(history)))
             self.chat.start_turn()
 
 
-def _awaiting_answer(messages: list[ChatMessage], input: object) -> list[Turn]:
+def _asking(seen: list[Turn], input: object) -> list[Turn]:
     """Return what the model is about to read, or nothing if there is no question to answer."""
-    seen = _turns(messages)
-    if seen and seen[-1].role == "user":
+    if is_open(seen):
         return seen
     # Some chat engines pass the question, and add it to the history only with its answer.
     return [*seen, turn_of("user", getattr(input, "content", input))] if input else []
-
-
-def _showing(messages: list[ChatMessage], parts: Parts) -> list[ChatMessage]:
-    """Return a copy with the persona in a system message, and the rest in the user's message."""
-    shown, (persona, recalled) = list(messages), parts
-    if recalled and shown and shown[-1].role == "user":
-        shown[-1] = shown[-1].model_copy(deep=True)  # agents write their state into it
-        shown[-1].blocks.insert(0, TextBlock(text=f"{recalled}\n\n"))
-        recalled = ""
-    if text := joined(persona, recalled):
-        own = shown.pop(0).content if shown and shown[0].role == "system" else None
-        shown.insert(0, ChatMessage(role="system", content=joined(own, text)))
-    return shown
-
-
-def _turns(messages: Iterable[ChatMessage]) -> list[Turn]:
-    turns = []
-    for message in messages:
-        text = message.content or ""
-        if message.role == "user":
-            turns.append(Turn("user", text))
-        elif message.role == "assistant":
-            # A ReAct agent saves its thoughts and its tools' results ahead of its answer.
-            answer = text.rpartition("\nAnswer: ")[2] if text.startswith("Thought: ") else text
-            turns.append(Turn("assistant", answer))
-        elif message.role not in ("system", "developer"):
-            turns.append(TOOL_TURN)
-    return turns

@@ -33,7 +33,8 @@ class ChatConformance(AdapterConformance):
         outcome = self.say(agent, Step("The boiler has stopped again.", calls=calls))
         assert len(outcome.systems) == len(outcome.prompts)
         for system, prompt in zip(outcome.systems, outcome.prompts, strict=True):
-            assert system.index(self.driver.instructions) < system.index(_CASHEWS)
+            start = system if self.has("system_prompt") else prompt.partition("Hello.")[0]
+            assert start.index(self.driver.instructions) < start.index(_CASHEWS)
             assert _BOILER not in system
             assert prompt.index("Good morning.") < prompt.index(_BOILER)
             assert prompt.count(_BOILER) == 1

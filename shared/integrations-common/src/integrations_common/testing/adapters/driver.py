@@ -22,6 +22,7 @@ Feature = Literal[
     "other_conversations",  # recall reaches past the conversation
     "backends",  # it keeps its memories in the backend at `url`
     "on_error",  # it takes on_error="raise"
+    "system_prompt",  # for `ChatConformance`: the adapter can add to the system prompt
     "edits",  # for `ChatConformance`: the framework shows that a message was edited
     "trimming",  # for `ChatConformance`: the history can be cut to its newest messages
 ]
