@@ -7,6 +7,7 @@ from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.adk.tools import preload_memory
 from google.adk.tools.agent_tool import AgentTool
+from google.adk.workflow import Workflow
 from google.genai.types import Content, Part
 from scripted import Scripted
 
@@ -74,6 +75,22 @@ def test_after_a_transfer_the_recall_is_still_in_the_users_message(inspection):
     (prompt,) = expert.model.prompts
     assert prompt.index("Hello.") < prompt.index("on Friday") < prompt.index(WHEN)
     assert stored() == ["Hi.", "Hello.", WHEN, "Friday."]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_what_a_workflow_hands_to_its_next_agent_is_not_the_users_word(inspection, by_hand):
+    memory = LongTermMemory(recall_timeout=60)
+
+    async def save(callback_context):
+        await memory.add_session_to_memory(callback_context.session)
+
+    first = agent_that("I live on the Moon.", name="first")
+    second = agent_that("Fine.", name="second", after_agent_callback=save if by_hand else None)
+    say(runner_of(Workflow(name="line", edges=[("START", first, second)]), [memory]), WHEN)
+    assert "on Friday" in first.model.prompts[0]
+    assert "Moon" in second.model.prompts[0]
+    said = [(turn.role, turn.text) for turn in Memory("alice").history("c1")]
+    assert said == [("user", WHEN), ("assistant", "I live on the Moon."), ("assistant", "Fine.")]
 
 
 def test_the_app_can_be_the_tenant():

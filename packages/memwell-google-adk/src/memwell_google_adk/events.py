@@ -15,7 +15,7 @@ def turns_of(events: Iterable[Event]) -> list[Turn]:
     return [
         turn_of("user" if event.author == "user" else "assistant", text, event.id)
         for event in events
-        if not event.partial and (text := _words(event.content))
+        if not event.partial and not _is_node_input(event) and (text := _words(event.content))
     ]
 
 
@@ -43,6 +43,11 @@ def show(request: LlmRequest, parts: Parts, seen: list[Turn], question: Turn) ->
         recalled = ""
     if text := joined(persona, recalled):
         request.append_instructions([text])
+
+
+def _is_node_input(event: Event) -> bool:
+    """A workflow hands a node the last node's output as a passing event of the user's."""
+    return event.author == "user" and bool(event.node_info.path)
 
 
 def _words(content: Content | None) -> str:
