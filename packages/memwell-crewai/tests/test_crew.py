@@ -75,10 +75,12 @@ def test_the_model_can_withhold(memory):
     assert facts("user") == []
 
 
-def test_a_copied_crew_keeps_its_memory(memory):
+@pytest.mark.parametrize("agents_own", [False, True])
+def test_a_copied_crew_keeps_its_memory(memory, agents_own):
     memory.remember(TARTU, source="user")
-    agent, prompts = agent_that("One.", "Two.")
-    crew_of(memory, "Plan a trip to {town}.", agent).kickoff_for_each([{"town": t} for t in "AB"])
+    agent, prompts = agent_that("One.", "Two.", memory=agents_own and memory)
+    crew = crew_of(not agents_own and memory, "Plan a trip to {town}.", agent)
+    crew.kickoff_for_each([{"town": town} for town in "AB"])
     assert [TARTU in prompt for prompt in prompts] == [True, True]
     assert len(Memory("alice").conversations()) == 2
 
@@ -88,7 +90,7 @@ def test_a_copied_agents_memory_calls_no_service(memory, monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", api.url)
         monkeypatch.setenv("OPENAI_API_KEY", "unused")
         assert agent_that("Noted.", memory=memory)[0].copy().kickoff(TARTU).raw == "Noted."
-    assert api.requests == []
+    assert (api.requests, facts("user")) == ([], [TARTU])
 
 
 def test_a_reset_leaves_what_other_frameworks_were_told(memory):

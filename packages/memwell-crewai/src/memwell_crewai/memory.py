@@ -27,8 +27,8 @@ class _Block(MemoryMatch):
 
 def _unsupported(*_: object, **__: object) -> NoReturn:
     raise Unsupported(
-        "LongTermMemory has no scopes, categories, private records or embedder of CrewAI's, and a "
-        "copied Agent loses it. Give it to the Crew, and use namespace=... to keep parts apart."
+        "LongTermMemory has no scopes, categories, private records or embedder of CrewAI's. "
+        "Use namespace=... to keep parts apart."
     )
 
 
@@ -63,7 +63,7 @@ class LongTermMemory(Memory):
         **options: Unpack[Options],
     ) -> None:
         chat = Adapter(backend, _FIX, **options).chat(context, conversation_id)
-        # CrewAI copies an agent's memory as its own class, which with these can reach no service.
+        # With these, no call that is inherited from CrewAI can reach a service.
         super().__init__(llm="", embedder=_unsupported, storage=_NoStorage(), read_only=read_only)  # type: ignore[arg-type]
         self._chat, self._conversation_id = chat, conversation_id
 
