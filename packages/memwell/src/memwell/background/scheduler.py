@@ -45,7 +45,9 @@ class Scheduler:
         self._resident = resident
         self._delete_expired = delete_expired
         jobs: list[Job] = [
-            Indexing(db, models, cache, self.foreground, embeds=models.remote is None),
+            Indexing(
+                db, models, cache.for_background(), self.foreground, embeds=models.remote is None
+            ),
             *([Embedding(db, models.remote)] if models.remote else []),
         ]
         self._quick = [Worker(db, ThenPacking(db, job), self.foreground) for job in jobs]

@@ -14,6 +14,7 @@ from memwell.store.view import View
 T = TypeVar("T")
 
 _PLACES_FOR_FILTERS = 8
+_BACKGROUND_SHARE = 32
 _SMALLEST = 64 * 1024  # what an entry counts as, so that the number of users is bounded too
 
 
@@ -39,11 +40,13 @@ class _Cache(ForkAware):
 
     def renew(self) -> None:
         self.lock = threading.Lock()
-        # One user larger than the limit still fits, beside the little that a recall also needs.
-        self.items: LRUCache[Hashable, Any] = LRUCache(self._limit, self._size)
+        background = self._limit // _BACKGROUND_SHARE
+        self.for_reads, self.for_background = _lru(self._limit - background), _lru(background)
 
-    def _size(self, item: Sized) -> int:
-        return min(max(item.nbytes, _SMALLEST), self._limit * 3 // 4)
+
+def _lru(limit: int) -> LRUCache[Any, Any]:
+    # One user larger than the limit still fits, beside the little that a recall also needs.
+    return LRUCache(limit, lambda item: min(max(item.nbytes, _SMALLEST), limit * 3 // 4))
 
 
 class UserCache:
@@ -54,6 +57,17 @@ class UserCache:
         self._engine = object()
         self._part: Hashable = None
         self._narrowing: Hashable = None
+        self._is_background = False
+
+    @property
+    def _items(self) -> LRUCache[Hashable, Any]:
+        return self._cache.for_background if self._is_background else self._cache.for_reads
+
+    def for_background(self) -> "UserCache":
+        """Return a small part for work that nobody waits for, so that it pushes out no index."""
+        part = copy.copy(self)
+        part._is_background = True
+        return part
 
     def for_view(self, view: View) -> "UserCache":
         """Return a cache whose `derived` values are made from this view, and given to no other."""
@@ -69,15 +83,15 @@ class UserCache:
         """Return the user's item of that name, which `make` creates if there is none."""
         with self._cache.lock:
             key = (self._engine, owner, name)
-            item: S | None = self._cache.items.get(key)
+            item: S | None = self._items.get(key)
             if item is None:
-                item = self._cache.items[key] = make()
+                item = self._items[key] = make()
             return item
 
     def take(self, owner: str, name: Hashable) -> Any:
         """Remove an item and return it, or None."""
         with self._cache.lock:
-            return self._cache.items.pop((self._engine, owner, name), None)
+            return self._items.pop((self._engine, owner, name), None)
 
     def derived(
         self,
@@ -90,7 +104,7 @@ class UserCache:
         """Return `make()`, cached until `stamp` changes. A stamp starts with the user's epoch."""
         name, stamp = (name, self._part), (stamp, self._narrowing)
         with self._cache.lock:
-            kept: _Derived | None = self._cache.items.get((self._engine, owner, name))
+            kept: _Derived | None = self._items.get((self._engine, owner, name))
         value: T = kept.value if kept and kept.stamp == stamp else make()
         if not kept or kept.value is not value or kept.nbytes != nbytes(value):
             self.put(owner, name, _Derived(stamp, value, nbytes(value)))
@@ -99,11 +113,12 @@ class UserCache:
     def drop(self, owner: str | None = None) -> None:
         """Let go of one user, or of all."""
         with self._cache.lock:
-            for key in list(self._cache.items):
-                if isinstance(key, tuple) and key[0] is self._engine and owner in (None, key[1]):
-                    del self._cache.items[key]
+            for items in (self._cache.for_reads, self._cache.for_background):
+                for key in list(items):
+                    if key[0] is self._engine and owner in (None, key[1]):
+                        del items[key]
 
     def put(self, owner: str, name: Hashable, item: Sized) -> None:
         """Keep an item, or count its new size against the limit."""
         with self._cache.lock:
-            self._cache.items[self._engine, owner, name] = item
+            self._items[self._engine, owner, name] = item

@@ -11,7 +11,7 @@ from integrations_common.contract.types import Entry, Role, Turn
 from memwell.store import packs
 from memwell.store.database import Rows, Transaction, from_micros, marks, to_micros
 from memwell.store.schema import EMBED
-from memwell.store.table import Private, PrivateLater, Sql, Table
+from memwell.store.table import Private, PrivateLater, Sql, Table, is_sqlite
 from memwell.store.users import USERS, User
 
 
@@ -194,24 +194,22 @@ def insert(
     return stored
 
 
+def _waiting(tx: Transaction) -> str:
+    """Name the entries that wait for work. Left to itself, SQLite walks past all finished ones."""
+    return f"{ENTRIES.rows(tx)}{' INDEXED BY entries_to_do' * is_sqlite(tx)} WHERE todo <> 0"
+
+
 def to_do(tx: Transaction, owner: str, bits: int, limit: int) -> list[Stored]:
-    # Numbers first: left to itself, the planner walks past every finished entry.
-    rows = tx.execute(
-        "SELECT n FROM entries WHERE owner = ? AND todo <> 0 AND todo & ? <> 0 ORDER BY n LIMIT ?",
-        (owner, bits, limit),
-    )
+    query = f"SELECT n FROM {_waiting(tx)} AND owner = ? AND todo & ? <> 0 ORDER BY n LIMIT ?"
+    rows = tx.execute(query, (owner, bits, limit))
     return sorted(by_number(tx, owner, [n for (n,) in rows]).values())
 
 
 def count_to_do(tx: Transaction, owner: str, bits: int, until: int, limit: int = 1) -> int:
     """Count, up to `limit`, the entries numbered at most `until` that wait for any of `bits`."""
-    return int(
-        tx.execute(
-            "SELECT count(*) FROM (SELECT 1 FROM entries WHERE owner = ? AND todo <> 0 "
-            "AND todo & ? <> 0 AND n <= ? LIMIT ?) AS waiting",
-            (owner, bits, until, limit),
-        ).fetchone()[0]
-    )
+    some = f"SELECT 1 FROM {_waiting(tx)} AND owner = ? AND todo & ? <> 0 AND n <= ? LIMIT ?"
+    query = f"SELECT count(*) FROM ({some}) AS waiting"
+    return int(tx.execute(query, (owner, bits, until, limit)).fetchone()[0])
 
 
 def finish(tx: Transaction, user: User, n: int, bit: int, **columns: object) -> bool:
