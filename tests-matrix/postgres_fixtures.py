@@ -1,9 +1,23 @@
-"""A pytest plugin: `-p postgres_fixtures`."""
+"""A pytest plugin: `-p postgres_fixtures`.
+
+`TEST_POSTGRES_URL` names a database to test against, in place of a cluster that is started here.
+Each test gets a schema of its own in it. If the database has Citus, the tables are distributed.
+"""
 
 import os
+import secrets
 
+import psycopg
 import pytest
 from postgres_cluster import Cluster, binaries, pgbouncer_binary
+
+from integrations_common._policy.shared_state import close_all
+from memwell.connect import database
+from memwell.store import citus
+from memwell.store.postgres_connection import Connection, PostgresTransaction
+
+_GIVEN = os.environ.get("TEST_POSTGRES_URL")
+_SHARDS = 4
 
 
 @pytest.fixture(scope="session")
@@ -16,8 +30,38 @@ def postgres():
 
 
 @pytest.fixture
-def postgres_url(postgres):
-    return postgres.new_schema()
+def bare_postgres_url(request):
+    """A schema with no tables. A test that stops or freezes `postgres` gets one in that cluster."""
+    if not _GIVEN or "postgres" in request.fixturenames:
+        yield request.getfixturevalue("postgres").new_schema()
+        return
+    name = f"memwell_test_{secrets.token_hex(6)}"
+    with psycopg.connect(_GIVEN, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {name}")
+    yield f"{_GIVEN}{'&' if '?' in _GIVEN else '?'}options=-csearch_path%3D{name}"
+    close_all()  # or background work would miss its tables
+    with psycopg.connect(_GIVEN, autocommit=True) as connection:
+        connection.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+@pytest.fixture
+def postgres_url(bare_postgres_url):
+    if is_given(bare_postgres_url):
+        database(bare_postgres_url).close()  # creates the tables
+        distribute_if_citus(bare_postgres_url)
+    return bare_postgres_url
+
+
+def is_given(url):
+    return bool(_GIVEN) and url.startswith(_GIVEN)
+
+
+def distribute_if_citus(url):
+    """Distribute the tables as they are, in any format version, if the database has Citus."""
+    if is_given(url):
+        with Connection.connect(url) as connection:
+            if citus.is_installed(tx := PostgresTransaction(connection, 60)):
+                citus.distribute(tx, _SHARDS)
 
 
 @pytest.fixture(params=["session", "transaction"])

@@ -1,11 +1,14 @@
 """What each format version stored opens, whole, in today's code."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import psycopg
 import pytest
+from postgres_fixtures import distribute_if_citus
 from pydantic import TypeAdapter
 
 from integrations_common import Entry, Memory
@@ -21,15 +24,25 @@ def as_stored(entry):
     return replace(entry, mentions=None), kept
 
 
+def restore(dump, url):
+    """Load a dump of the schema `memwell` into the schema that the URL names."""
+    statements = dump.read_text(encoding="utf-8").replace("CREATE SCHEMA memwell;", "")
+    with psycopg.connect(url) as connection:
+        [(schema,)] = connection.execute("SELECT current_schema()")
+        connection.execute(
+            re.sub(r"\b(TABLE|ONLY|INTO|ON) memwell\.", rf"\1 {schema}.", statements)
+        )
+    distribute_if_citus(url)
+
+
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 @pytest.mark.parametrize("version", range(1, len(migrations("")) + 1))
 def test_a_sample_opens_whole(version, database, tmp_path, request):
     sample = shutil.copytree(FORMATS / f"v{version}", tmp_path / "sample")
     url = f"sqlite:///{sample}/memory.db"
     if database == "postgres":
-        cluster = request.getfixturevalue("postgres")
-        url = cluster.new_database()
-        cluster.tool("psql", "-v", "ON_ERROR_STOP=1", "-f", sample / "postgres.sql", url)
+        url = request.getfixturevalue("bare_postgres_url")
+        restore(sample / "postgres.sql", url)
     expected = json.loads((sample / f"{database}.json").read_text(encoding="utf-8"))
 
     def opened(user_id, **options):

@@ -6,6 +6,9 @@ import textwrap
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
+import pytest
+from postgres_fixtures import is_given
+
 from integrations_common import Memory, Turn
 
 _numbers = itertools.count()
@@ -60,6 +63,8 @@ def stuck(url, request):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"), timeout=60)) as other:
             other.execute("BEGIN IMMEDIATE")
             yield
+    elif is_given(url):
+        pytest.skip("Only a cluster that the tests started can be frozen.")
     else:
         with request.getfixturevalue("postgres").frozen():
             yield

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 from engine_helpers import bytes_in, open_memory, python, texts
+from postgres_fixtures import distribute_if_citus
 
 from integrations_common import ConfigurationError
 from integrations_common._policy.shared_state import close_all
@@ -29,6 +30,11 @@ INSERT = (
 )
 
 
+@pytest.fixture(params=["sqlite", "bare_postgres"])
+def url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
 def fill_version_1(url, monkeypatch, said=SAID, model="model", role="tool"):
     with monkeypatch.context() as patch:
         for module in (sqlite, postgres_setup):
@@ -44,6 +50,7 @@ def fill_version_1(url, monkeypatch, said=SAID, model="model", role="tool"):
             tx.executemany(INSERT.replace("tool", role), rows)
         db.close()
     close_all()
+    distribute_if_citus(url)
 
 
 def test_a_migration_that_is_killed_half_way_is_done_again(url, monkeypatch):

@@ -51,6 +51,7 @@ _SECTIONS = {
         "reembed": "Make vectors anew, after a change of embedder.",
         "models": "Download the built-in models beforehand.",
         "vacuum": "Shrink a SQLite file by the space of what was deleted.",
+        "distribute": "Spread a Postgres store over a Citus cluster.",
         "serve": "Serve memory over HTTP.",
         "token": "Manage the server's access tokens.",
         "mcp": "Serve one user's memory to an MCP client.",

@@ -39,16 +39,20 @@ def delete(tx: Transaction, owner: str) -> None:
     tx.execute("DELETE FROM outdatings WHERE owner = ?", (owner,))
 
 
+def values_of_ending(owner: str, namespace: str) -> list[str]:
+    return [owner, space_key(namespace), owner, owner]
+
+
 def ending(column: str, mentions: str) -> str:
     """Return SQL for `ended_at` or `ended_by` of the mention `m`, as one namespace sees it.
 
-    It takes that namespace's `space_key` as a value. A row counts only while the statement that
+    It takes `values_of_ending` as its values. A row counts only while the statement that
     made it is there, and the fact was neither said again nor reinstated since.
     """
-    of_fact = f"SELECT 1 FROM {mentions} AS s WHERE s.owner = o.owner AND s.fact"
+    of_fact = f"SELECT 1 FROM {mentions} AS s WHERE s.owner = ? AND s.fact"
     return (
         f"coalesce(m.{column}, (SELECT o.{column} FROM outdatings AS o "
-        "WHERE o.owner = m.owner AND o.fact = m.fact AND o.space = ? "
+        "WHERE o.owner = ? AND o.fact = m.fact AND o.space = ? "
         f"AND EXISTS ({of_fact} = o.ended_by AND s.status = {HOLDS}) "
         f"AND NOT EXISTS ({of_fact} = o.fact "
         "AND (s.at > o.ended_at OR s.spared_until >= o.ended_at)) "

@@ -7,6 +7,7 @@ import psycopg
 from psycopg import sql
 
 from integrations_common.contract.errors import BackendUnavailable, ConfigurationError
+from memwell.store import citus
 from memwell.store.migrations import migrations
 from memwell.store.postgres_address import DEFAULT_SCHEMA, Address
 from memwell.store.postgres_connection import Connection, PostgresTransaction, explain
@@ -67,6 +68,8 @@ def _migrate(connection: Connection, address: Address) -> None:
         for step in migration:
             tx.execute(step) if isinstance(step, str) else step(tx)
         tx.execute("INSERT INTO format_versions VALUES (?)", (number,))
+    if 0 < version < len(known) and citus.is_distributed(tx):
+        citus.distribute(tx)  # the tables that are new
 
 
 def _has_versions(tx: PostgresTransaction) -> bool:

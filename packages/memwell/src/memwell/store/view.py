@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from integrations_common.contract.filters import Filter
 from memwell.store import outdatings
 from memwell.store.database import Rows, Transaction, to_micros
-from memwell.store.entries import space_key
 from memwell.store.mentions import MENTIONS
 from memwell.store.table import is_sqlite
 from memwell.store.users import User
@@ -59,12 +58,13 @@ class View(NamedTuple):
         if self.is_whole and only is None:
             return tx
         tests, values = self._conditions(tx, only)
-        visible = " AND ".join(["TRUE", *tests])
+        visible = " AND ".join(tests)
         # SQLite would take a bare name for the narrowed table itself.
         schema = "main." if is_sqlite(tx) else ""
         columns, spaces = "*", []
         if self.namespace is not None:
-            columns, spaces = _as_a_namespace_sees(schema), [space_key(self.namespace)] * 2
+            columns = _as_a_namespace_sees(schema)
+            spaces = outdatings.values_of_ending(self.owner, self.namespace) * len(_ENDING)
         tables = (
             f"mentions AS NOT MATERIALIZED (SELECT {columns} FROM {schema}mentions AS m "
             f"WHERE {visible}), "
@@ -87,7 +87,7 @@ class View(NamedTuple):
     def _conditions(
         self, tx: Transaction, only: Sequence[int] | None
     ) -> tuple[list[str], list[object]]:
-        # Written so that no index suits them: the planner keeps to the one that a query is for.
+        # Written so that they favour no index: the planner keeps to the one that a query is for.
         listed = (
             "+n IN (SELECT value FROM json_each(?))"
             if is_sqlite(tx)
@@ -95,6 +95,7 @@ class View(NamedTuple):
         )
         since, until = (self.filter.since, self.filter.until) if self.filter else (None, None)
         conditions = {
+            "owner = ?": self.owner,  # Citus picks one shard only if each subquery names it
             "(namespace IS NULL OR namespace = ?)": self.namespace,
             "at + 0 >= ?": since and to_micros(since),
             "at + 0 <= ?": until and to_micros(until),
