@@ -1,4 +1,5 @@
 import socket
+import subprocess
 import threading
 
 import httpx
@@ -68,3 +69,8 @@ class Served:
 
 def bearer(token):
     return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def workers_of(server):
+    command = ["pgrep", "-P", str(server.process.pid), "-f", "spawn_main"]
+    return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]

@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +12,7 @@ import httpx
 import pytest
 from click.testing import CliRunner
 from memwell_server import ServerProcess, create_token
-from server_helpers import Served, bearer
+from server_helpers import Served, bearer, workers_of
 
 from integrations_common.testing.fixtures import eventually
 from memwell.cli import main
@@ -146,11 +145,6 @@ def test_a_sign_in_holds_on_another_server(url):
         assert second.http.get("/inspector/", headers=cookie).status_code == 200
         second.http.post("/inspector/sign-out", headers=cookie, data={"csrf": csrf})
         assert first.http.get("/inspector/").status_code == 401
-
-
-def workers_of(server):
-    command = ["pgrep", "-P", str(server.process.pid), "-f", "spawn_main"]
-    return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]
 
 
 def test_workers_share_the_counts_and_a_killed_one_loses_nothing(url):
