@@ -6,8 +6,10 @@ Rare words follow Zipf's law, as in real text, so that the vocabulary grows with
 import multiprocessing
 import random
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +19,7 @@ import click
 
 from integrations_common import Memory, Turn
 from integrations_common.contract.ids import seed
+from memwell.store.sqlite import Sqlite
 
 T = TypeVar("T")
 
@@ -130,7 +133,13 @@ def in_new_process(call: Callable[..., T], *arguments: Any) -> T:
 
 def copy_of_store(cache: Path, to: Path, count: int, others: int = 0) -> Path:
     """Give a file in which `USER` has `count` turns, and `others` have a conversation each."""
-    key = seed(version("memwell"), Path(__file__).read_text())[:12]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Sqlite(Path(folder, "empty.db"))) as db,
+        db.read() as tx,
+    ):
+        tables = tx.execute("SELECT sql FROM sqlite_master ORDER BY name").fetchall()
+    key = seed(version("memwell"), Path(__file__).read_text(), repr(tables))[:12]
     kept = cache / f"generated-{count}-{others}-{key}.db"
     if not (ready := kept.with_suffix(".ready")).exists():
         click.echo(f"Building {kept}; an interrupted build is resumed", err=True)

@@ -17,6 +17,7 @@ class Measure(NamedTuple):
 MEASURES = (
     Measure("recall_p50_ms", "Recall p50 (ms)"),
     Measure("recall_p95_ms", "Recall p95 (ms)"),
+    Measure("context_p50_ms", "`context` p50, beside the peers' search (ms)"),
     Measure("write_ms", "Durable write (ms)"),
     Measure("turns_a_second", "Turns made searchable a second", more_is_better=True),
     Measure("start_ms", "Start to first answer (ms)"),
@@ -47,7 +48,7 @@ def markdown(results: dict[str, Any]) -> str:
         head = [f"One history of {results['turns']} turns", *speed]
         rows = [
             [title, *(figure(each[key]) for each in speed.values())]
-            + ([f"{against[key]:.1f}x"] if against else [])
+            + ([f"{figure(against[key])}x"] if against else [])
             for key, title, _ in MEASURES
         ]
         parts.append(table(head + ["Against the better peer"] * bool(against), rows))

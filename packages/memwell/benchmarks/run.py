@@ -102,7 +102,11 @@ def _speed(run: Runner, history: History, cache: Path) -> dict[str, float]:
             hits += answer["hits"]
     if not hits:
         raise click.ClickException(f"{run.name} found nothing in its store after a restart.")
-    return figures | {"start_ms": median(starts)}
+    block = figures["recall_p50_ms"]  # all that a peer does for a prompt
+    if run.name == "memwell":
+        with tempfile.TemporaryDirectory(dir=cache) as store:
+            block = run("blocks", Path(store), history)
+    return figures | {"context_p50_ms": block, "start_ms": median(starts)}
 
 
 def _quality(run: Runner, history: History, cache: Path, reuse: bool) -> Any:

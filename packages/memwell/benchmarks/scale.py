@@ -1,13 +1,15 @@
 """How memwell holds up with a long history, many users, a busy machine and an import under way."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from contextlib import closing
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +21,12 @@ from generated import USER, in_new_process, url
 from measure import Warnings, figure, machine, milliseconds, p95, table, use_default_settings
 
 from integrations_common import Memory
+from memwell.connect import database
+from memwell.store.transfer import copy_store
+
+sys.path.append(str(Path(__file__).resolve().parents[3] / "tests-matrix"))
+
+from postgres_cluster import Cluster
 
 Row = tuple[str, str, str]
 """A measure, its figure, and what that is compared with."""
@@ -26,32 +34,66 @@ Row = tuple[str, str, str]
 _USUAL_TURNS, _QUESTIONS, _ADDITIONS, _STARTS = 1000, 200, 30, 3
 _GAP_SECONDS = 0.01  # recalls with no gap would keep the import from running at all
 _SMALL_CACHE_MB = 8
+_ACTIVE_USERS, _ACTIVE_TURNS, _COLD_RECALLS = 30, 10_000, 60
+_PARTS = ("history", "active", "crowd")
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--turns", type=click.IntRange(1000), default=100_000, help="The long history.")
 @click.option("--users", type=click.IntRange(4), default=1000, help="The other users.")
 @click.option("--imported", type=click.IntRange(100), default=5000, help="The import's turns.")
+@click.option("--part", "parts", multiple=True, type=click.Choice(_PARTS), default=_PARTS)
 @cache_option
-def main(turns: int, users: int, imported: int, cache: Path) -> None:
+def main(turns: int, users: int, imported: int, parts: tuple[str, ...], cache: Path) -> None:
     use_default_settings()
     with tempfile.TemporaryDirectory(dir=cache) as name:
-        folder = Path(name)
-        usual = generated.copy_of_store(cache, folder / "usual.db", _USUAL_TURNS)
-        long = generated.copy_of_store(cache, folder / "long.db", turns)
-        crowd = generated.copy_of_store(cache, folder / "crowd.db", _USUAL_TURNS, users)
-        rows = [
-            (f"File with {turns:,} turns", f"{long.stat().st_size / 2**20:.0f} MB", ""),
-            _starts(usual, _USUAL_TURNS),
-            _starts(long, turns),
-            *in_new_process(_recalls, usual, long, crowd, turns, users),
-            in_new_process(_when_busy, usual),
-            in_new_process(_visitors, crowd, users),
-            in_new_process(_leavers, folder / "leavers.db", users),
-            in_new_process(_during_import, crowd, "importer", imported),
-            in_new_process(_during_import, usual, USER, imported),
-        ]
+        folder, rows = Path(name), []
+        os.environ["MEMWELL_HOME"] = name
+        if "history" in parts:
+            rows += _long_history(cache, folder, turns)
+        if "active" in parts:
+            rows += _active_users(cache, folder)
+        if "crowd" in parts:
+            rows += _crowd(cache, folder, users, imported)
     click.echo(f"{machine()}.\n\n{table(['Measure', 'Figure', 'Against'], rows)}")
+
+
+def _long_history(cache: Path, folder: Path, turns: int) -> list[Row]:
+    usual = generated.copy_of_store(cache, folder / "short.db", _USUAL_TURNS)
+    long = generated.copy_of_store(cache, folder / "long.db", turns)
+    return [
+        (f"File with {turns:,} turns", f"{long.stat().st_size / 2**20:.0f} MB", ""),
+        _starts(usual, _USUAL_TURNS),
+        _starts(long, turns),
+        *in_new_process(_recalls, usual, long, turns),
+    ]
+
+
+def _active_users(cache: Path, folder: Path) -> list[Row]:
+    """The users are copies of one, each in a store of its own. A process has one cache for all."""
+    first = generated.copy_of_store(cache, folder / "active.db", _ACTIVE_TURNS)
+    files = [url(shutil.copy(first, folder / f"active{n}.db")) for n in range(_ACTIVE_USERS)]
+    rows = [in_new_process(_cold, "SQLite", files[:2])]
+    with Cluster() as cluster, closing(database(url(first))) as source:
+        databases = [cluster.new_database(), cluster.new_database()]
+        for each in databases:
+            with closing(database(each)) as target:
+                copy_store(source, target, lambda _: None)
+        rows.append(in_new_process(_cold, "Postgres", databases))
+    return rows + in_new_process(_in_turn, files)
+
+
+def _crowd(cache: Path, folder: Path, users: int, imported: int) -> list[Row]:
+    usual = generated.copy_of_store(cache, folder / "usual.db", _USUAL_TURNS)
+    crowd = generated.copy_of_store(cache, folder / "crowd.db", _USUAL_TURNS, users)
+    return [
+        in_new_process(_beside_others, usual, crowd, users),
+        in_new_process(_when_busy, usual),
+        in_new_process(_visitors, crowd, users),
+        in_new_process(_leavers, folder / "leavers.db", users),
+        in_new_process(_during_import, crowd, "importer", imported),
+        in_new_process(_during_import, usual, USER, imported),
+    ]
 
 
 def _starts(path: Path, turns: int) -> Row:
@@ -78,14 +120,18 @@ def _versus(title: str, value: float, base: float, base_title: str) -> Row:
     return title, f"{figure(value)} ms", f"{value / base:.2f}x {base_title} ({figure(base)} ms)"
 
 
-def _recalls(usual: Path, long: Path, crowd: Path, turns: int, users: int) -> list[Row]:
-    warnings, questions = Warnings(), generated.questions()
-    memories = [_warmed(path) for path in (usual, long, crowd)]
-    times: list[list[float]] = [[], [], []]
-    for _ in range(_QUESTIONS):  # in turn, so that a busy moment slows all three alike
+def _medians(memories: list[Memory], questions: Iterator[str]) -> list[float]:
+    times: list[list[float]] = [[] for _ in memories]
+    for _ in range(_QUESTIONS):  # in turn, so that a busy moment slows all alike
         for memory, own in zip(memories, times, strict=True):
             own += milliseconds(memory.recall, [next(questions)])
-    base, at_length, in_crowd = map(median, times)
+    return list(map(median, times))
+
+
+def _recalls(usual: Path, long: Path, turns: int) -> list[Row]:
+    warnings, questions = Warnings(), generated.questions()
+    memories = [_warmed(usual), _warmed(long)]
+    base, at_length = _medians(memories, questions)
     resident, after = _resident(), []
     for turn in generated.turns(_ADDITIONS, "later"):
         memories[1].record([turn], "later")
@@ -97,7 +143,47 @@ def _recalls(usual: Path, long: Path, crowd: Path, turns: int, users: int) -> li
         _versus("Recall p50 right after one more turn", median(after), at_length, "no new turn"),
         ("The slowest of those", f"{figure(max(after))} ms", ""),
         (f"Memory with {turns:,} turns loaded", f"{resident:.0f} MB", ""),
-        _versus(f"Recall p50 beside {users:,} other users", in_crowd, base, "alone"),
+    ]
+
+
+def _beside_others(usual: Path, crowd: Path, users: int) -> Row:
+    warnings = Warnings()
+    alone, in_crowd = _medians([_warmed(usual), _warmed(crowd)], generated.questions())
+    warnings.check()
+    return _versus(f"Recall p50 beside {users:,} other users", in_crowd, alone, "alone")
+
+
+def _first_and_second(memories: list[Memory], count: int) -> tuple[float, float]:
+    """Let the users take turns to recall twice, and return the median of each of the two."""
+    questions = generated.questions()
+    visits = islice(cycle(memories), len(memories) + count)
+    times = [milliseconds(memory.recall, islice(questions, 2)) for memory in visits]
+    first, second = map(median, zip(*times[len(memories) :], strict=True))
+    return first, second
+
+
+def _cold(name: str, stores: list[str]) -> Row:
+    # It has room for one of the users, so each pushes the other out.
+    os.environ["MEMWELL_INDEX_MB"] = str(_SMALL_CACHE_MB)
+    warnings = Warnings()
+    cold, warm = _first_and_second([Memory(USER, each) for each in stores], _COLD_RECALLS)
+    warnings.check()
+    title = f"First recall of a user with {_ACTIVE_TURNS:,} turns who is not in the cache, {name}"
+    return _versus(title, cold, warm, "the next")
+
+
+def _in_turn(stores: list[str]) -> list[Row]:
+    warnings, memories = Warnings(), [Memory(USER, each) for each in stores]
+    for memory in memories:  # an active user also writes, which takes room in the cache too
+        memory.recall("What was said about the roof?")
+        memory.record(generated.turns(generated.CONVERSATION_TURNS, "later"), "later")
+        memory.flush()
+    first, second = _first_and_second(memories, _QUESTIONS)
+    warnings.check()
+    who = f"{len(stores)} active users of {_ACTIVE_TURNS:,} turns"
+    return [
+        _versus(f"Recall p50 while {who} take turns", first, second, "the same user's next"),
+        (f"Memory with {who}", f"{_resident():.0f} MB", ""),
     ]
 
 

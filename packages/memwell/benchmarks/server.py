@@ -14,14 +14,17 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import click
+import generated
 from folders import cache_option
 from measure import use_default_settings
 
-from integrations_common import Memory, Turn
+from integrations_common import Memory
 
 PACKAGE = Path(__file__).resolve().parents[1]
 sys.path.append(str(PACKAGE.parents[1] / "tests-matrix"))
@@ -32,13 +35,8 @@ from postgres_cluster import Cluster  # noqa: E402
 USERS = [f"user{number}" for number in range(8)]
 CLIENTS = (1, 8, 64)
 WRITE_SHARES = (0.0, 0.1)
-PAIRS = 500
-
-
-def sentences() -> list[str]:
-    files = sorted((PACKAGE / "training" / "sentences").glob("english-*.tsv"))
-    lines = (line for file in files for line in file.read_text("utf-8").splitlines())
-    return [line.split("\t")[-1] for line in lines if line]
+PAIRS, QUESTIONS = 500, 3000
+DATABASES = ("SQLite", "Postgres")
 
 
 def overhead(url: str, served: str, texts: list[str]) -> list[float]:
@@ -116,14 +114,13 @@ Loads = dict[tuple[int, float, int], Load]
 
 
 def measure(url: str, turns: int, seconds: float) -> tuple[list[float], Loads]:
-    texts, token = sentences(), create_token(url, "--service")
+    texts, token = list(islice(generated.questions(), QUESTIONS)), create_token(url, "--service")
     loads: Loads = {}
     with ServerProcess(url) as one, ServerProcess(url, "--workers", "2") as two:
         memories = [Memory(user, one.url_with(token), on_error="raise") for user in USERS]
-        for number, memory in enumerate(memories):
-            memory.record(
-                Turn("user", text) for text in random.Random(number).choices(texts, k=turns)
-            )
+        for user, memory in zip(USERS, memories, strict=True):
+            for conversation, said in generated.conversations(turns, user):
+                memory.record(said, conversation)
             memory.flush()
         for server in (one, two):  # so that every worker has loaded every index
             load(server.port, token, texts, 0, 16, 2)
@@ -162,13 +159,16 @@ def report(results: dict[str, tuple[list[float], Loads]]) -> None:
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--seconds", default=4.0, help="The length of each load.")
 @click.option("--turns", default=500, help="For each of the eight users.")
+@click.option("--database", "names", multiple=True, type=click.Choice(DATABASES), default=DATABASES)
 @cache_option
-def main(seconds: float, turns: int, cache: Path) -> None:
+def main(seconds: float, turns: int, names: tuple[str, ...], cache: Path) -> None:
     use_default_settings()
-    with tempfile.TemporaryDirectory(dir=cache) as folder, Cluster() as cluster:
+    with tempfile.TemporaryDirectory(dir=cache) as folder, ExitStack() as stack:
         os.environ["MEMWELL_HOME"] = folder
-        stores = {"SQLite": f"sqlite:///{folder}/memory.db", "Postgres": cluster.new_database()}
-        results = {name: measure(url, turns, seconds) for name, url in stores.items()}
+        stores = {"SQLite": f"sqlite:///{folder}/memory.db"}
+        if "Postgres" in names:
+            stores["Postgres"] = stack.enter_context(Cluster()).new_database()
+        results = {name: measure(stores[name], turns, seconds) for name in names}
     report(results)
     sys.exit(any(found.errors for _, loads in results.values() for found in loads.values()))
 

@@ -36,18 +36,13 @@ def quality(system: Contender, history: History) -> list[float]:
 
 
 def speed(system: Contender, history: History) -> dict[str, float]:
-    # Loading the models is timed once, by `first_answer`, and not again here.
-    system.write("warm-up", [_WARM_UP])
-    system.settle()
-    system.recall("Who counts puffins?")
-
+    _warm_up(system)
     start = time.perf_counter()
     turns = _load(system, history)
     ingest = len(turns) / (time.perf_counter() - start)
 
     # No text is asked or written twice, so no cache can answer.
-    questions = list(dict.fromkeys(question.text for question in history.questions))
-    recalls = milliseconds(system.recall, questions[:_QUESTIONS])
+    recalls = milliseconds(system.recall, _questions(history))
     more = [
         replace(turn, id=f"more-{place}", text=f"{turn.text} ({place})")
         for place, turn in enumerate(turns[:_WRITES])
@@ -65,11 +60,31 @@ def speed(system: Contender, history: History) -> dict[str, float]:
     }
 
 
+def blocks(system: Contender, history: History) -> float:
+    """Return the median time of `context`, on the turns and the questions of `speed`."""
+    _warm_up(system)
+    _load(system, history)
+    times = milliseconds(system.context, _questions(history))
+    system.check(_WARM_UP.text)
+    return median(times)
+
+
 def first_answer(system: Contender, question: str) -> dict[str, float]:
     """Say when a store that `speed` filled gave its answer, by the clock that `run.py` shares."""
     hits, answered = system.recall(question), time.time()
     system.check(_WARM_UP.text)
     return {"answered_at": answered, "hits": len(hits)}
+
+
+def _warm_up(system: Contender) -> None:
+    """Loading the models is timed once, by `first_answer`, and in no other trial."""
+    system.write("warm-up", [_WARM_UP])
+    system.settle()
+    system.recall("Who counts puffins?")
+
+
+def _questions(history: History) -> list[str]:
+    return list(dict.fromkeys(question.text for question in history.questions))[:_QUESTIONS]
 
 
 def _load(system: Contender, history: History) -> list[Turn]:
@@ -85,7 +100,8 @@ def main() -> None:
     with os.fdopen(os.dup(1), "w") as result:
         os.dup2(2, 1)
         system = importlib.import_module(f"systems.{name.lower()}").System(setup)
-        trials: dict[str, Any] = {each.__name__: each for each in (quality, speed, first_answer)}
+        known = (quality, speed, blocks, first_answer)
+        trials: dict[str, Any] = {each.__name__: each for each in known}
         json.dump(trials[trial](system, given), result)
 
 

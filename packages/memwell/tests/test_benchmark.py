@@ -38,7 +38,7 @@ def test_a_run_writes_the_table_the_data_and_the_chart(run, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "| memwell | 0.500 |" in done.stdout
     speed = json.loads((tmp_path / "results.json").read_text())["speed"]["memwell"]
-    assert len(speed) == 6 and all(value > 0 for value in speed.values())
+    assert len(speed) == 7 and all(value > 0 for value in speed.values())
     assert "0.50" in list(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 

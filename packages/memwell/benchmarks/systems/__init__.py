@@ -35,6 +35,10 @@ class Contender(ABC):
     def recall(self, query: str) -> list[str]:
         """Return the ids of the best `LIMIT` turns."""
 
+    def context(self, query: str) -> str:
+        """Return the text for a prompt. Only memwell writes one."""
+        raise NotImplementedError
+
     def check(self, stored: str) -> None:
         """Raise unless the search is at full strength. `stored` is the text of a written turn."""
         return

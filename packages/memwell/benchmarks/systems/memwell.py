@@ -21,6 +21,9 @@ class System(Contender):
     def recall(self, query: str) -> list[str]:
         return [hit.turn_id or "" for hit in self._memory.recall(query, LIMIT)]
 
+    def context(self, query: str) -> str:
+        return self._memory.context(query)
+
     def check(self, stored: str) -> None:
         self._warnings.check()
         status = self._memory.backend.status()
