@@ -7,6 +7,7 @@ import pytest
 from engine_helpers import open_memory
 
 from integrations_common import Turn
+from integrations_common.testing.fixtures import eventually
 from memwell.background import indexing, parallel
 from memwell.recall.foreground import Foreground
 
@@ -32,7 +33,16 @@ def test_a_backlog_is_worked_on_by_every_core_and_comes_back_in_order():
             together.wait(30)
         return number * number
 
-    assert parallel.map_for(60, work, range(40), Foreground()) == [n * n for n in range(40)]
+    assert list(parallel.map_for(60, work, range(40), Foreground())) == [n * n for n in range(40)]
+
+
+def test_the_other_cores_work_ahead_while_a_result_is_used():
+    done = []
+    results = parallel.map_for(
+        60, lambda n: time.sleep(0.002) or done.append(n), range(40), Foreground()
+    )
+    next(results)
+    eventually(lambda: len(done) == 40)
 
 
 def test_a_live_chat_takes_one_thread_and_so_does_a_backlog_beside_a_recall():
@@ -68,10 +78,10 @@ def test_the_store_is_the_same_however_many_cores_worked(tmp_path, monkeypatch):
 
 
 def test_when_time_is_up_the_first_items_are_done():
-    done = parallel.map_for(0, lambda n: time.sleep(0.01) or n, range(40), Foreground())
+    done = list(parallel.map_for(0, lambda n: time.sleep(0.01) or n, range(40), Foreground()))
     assert 1 <= len(done) <= 4 and done == list(range(len(done)))
 
 
 def test_a_failure_on_any_thread_is_raised():
     with pytest.raises(ZeroDivisionError):
-        parallel.map_for(60, lambda n: time.sleep(0.002) or 1 / (n - 2), range(40), Foreground())
+        list(parallel.map_for(60, lambda n: 1 / (n - 20), range(40), Foreground()))

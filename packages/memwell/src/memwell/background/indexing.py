@@ -1,6 +1,7 @@
 """The built-in model's job: vectors for search, and the facts in the user's turns."""
 
 import itertools
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -77,20 +78,20 @@ class Indexing:
         done: dict[int, _Result] = {}
         # The model's pass needs only the turn, so a backlog's passes share the idle cores.
         readings = map_for(_SECONDS, partial(_embed, reader, bits), todo, self._foreground)
-        for result, reading in zip(todo, readings, strict=False):
-            self._foreground.give_way()
-            if (own := result.before.own) and own.n in done and (last := done[own.n].distilled):
-                result.before = result.before._replace(spans=last.spans)
-            with fork_guard:
-                if exiting.is_set():
+        with closing(readings):
+            for result, reading in zip(todo, readings, strict=False):
+                if (own := result.before.own) and own.n in done and (last := done[own.n].distilled):
+                    result.before = result.before._replace(spans=last.spans)
+                with fork_guard:
+                    if exiting.is_set():
+                        break
+                    _distil(judge, result, reading)
+                # A turn that takes something back goes alone, once all before it are in the store.
+                takes_back = bool(result.distilled and result.distilled.requests)
+                if not takes_back or not done:
+                    done[result.entry.n] = result
+                if takes_back:
                     break
-                _distil(judge, result, reading)
-            # A turn that takes something back goes alone, once all before it are in the store.
-            takes_back = bool(result.distilled and result.distilled.requests)
-            if not takes_back or not done:
-                done[result.entry.n] = result
-            if takes_back:
-                break
         self._commit(user, list(done.values()), judge, withheld)
         return True
 

@@ -3,8 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import wait
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from integrations_common.engine_support import Pool, exiting, fork_guard
@@ -27,25 +27,30 @@ def cores() -> int:
 
 def map_for(
     seconds: float, work: Callable[[T], R], items: Sequence[T], foreground: Foreground
-) -> list[R]:
-    """Return `work(item)`, in order, for as many of the first items as `seconds` allow.
+) -> Generator[R, None, None]:
+    """Yield `work(item)`, in order, for as many of the first items as `seconds` allow.
 
     The result of `work` must depend on its item alone. Then it does not matter which thread took
-    which. The extra threads stop as soon as someone recalls.
+    which. The extra threads work ahead while the caller uses a result. They stop as soon as someone
+    recalls, or the generator is closed.
     """
     stop = time.monotonic() + seconds
-    results: dict[int, R] = {}
-    places, lock = iter(range(len(items))), threading.Lock()
+    results: list[Future[R]] = []  # one for each item that a thread has taken
+    lock, closed = threading.Lock(), threading.Event()
 
     def do_next() -> bool:
         with fork_guard:
-            if exiting.is_set() or (results and time.monotonic() > stop):
-                return False
             with lock:
-                place = next(places, None)
-            if place is not None:
-                results[place] = work(items[place])
-            return place is not None
+                place = len(results)
+                is_late = place and time.monotonic() > stop
+                if place == len(items) or is_late or closed.is_set() or exiting.is_set():
+                    return False
+                results.append(Future())
+            try:
+                results[place].set_result(work(items[place]))
+            except BaseException as error:  # noqa: BLE001 - raised when its turn comes
+                results[place].set_exception(error)
+            return True
 
     def help_out() -> None:
         while foreground.is_idle and do_next():
@@ -54,12 +59,13 @@ def map_for(
     extra = min(cores(), _MOST_THREADS) - 1 if len(items) >= _BACKLOG else 0
     helping = [_helpers.submit(help_out) for _ in range(extra if foreground.is_idle else 0)]
     try:
-        foreground.give_way()
-        while do_next():
+        for place in range(len(items)):
             foreground.give_way()
+            while (place == len(results) or not results[place].done()) and do_next():
+                foreground.give_way()
+            if place == len(results):
+                return
+            yield results[place].result()
     finally:
-        helping = [job for job in helping if not job.cancel()]
-        wait(helping)
-    for job in helping:
-        job.result()  # raises what `work` raised
-    return [results[place] for place in range(len(results))]
+        closed.set()
+        wait([job for job in helping if not job.cancel()])
