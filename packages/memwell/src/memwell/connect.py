@@ -6,7 +6,6 @@ from integrations_common.engine_support import shared
 from memwell.models.loader import loader_for
 from memwell.settings import MODEL_CACHE, Settings, sqlite_path
 from memwell.store.database import Database
-from memwell.store.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from memwell.engine.backend import Engine
@@ -32,6 +31,8 @@ def connect(url: str) -> "Engine":
 
 def database(url: str) -> Database:
     if path := sqlite_path(url):
+        from memwell.store.sqlite import Sqlite  # not sooner, so that the model loads meanwhile
+
         return Sqlite(path)
     from memwell.store.postgres import Postgres  # it needs the extra `postgres`
 

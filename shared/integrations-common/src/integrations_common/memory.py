@@ -12,6 +12,7 @@ from integrations_common._policy.access import Access
 from integrations_common._runtime import tracing
 from integrations_common._runtime.deadlines import after, seconds_until
 from integrations_common._runtime.faults import report
+from integrations_common._runtime.fork import fork_guard
 from integrations_common._runtime.twins import threaded
 from integrations_common.backends.registry import connect
 from integrations_common.contract import limits
@@ -36,7 +37,6 @@ from integrations_common.contract.types import (
     Source,
     Turn,
 )
-from integrations_common.prompt.compose import compose
 
 _RESTORE_ENTRIES = 500
 
@@ -191,6 +191,8 @@ class Memory:
         limits.check_count("budget", budget)
         wanted = self._filter(where, since, until)
         found = self._access.recollect(query, limit, conversation_id, exclude, now, wanted)
+        with fork_guard:  # imported here, to keep the start short
+            from integrations_common.prompt.compose import compose
         return compose(found, query, budget, now)
 
     def facts(

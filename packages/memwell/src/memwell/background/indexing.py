@@ -45,9 +45,7 @@ class _Result:
 
 
 class Indexing:
-    """With `embeds` off, another embedder makes the vectors and this only distils."""
-
-    name = "index"
+    """Without `EMBED` in `bits`, another embedder makes the vectors and this only distils."""
 
     def __init__(
         self,
@@ -55,10 +53,9 @@ class Indexing:
         models: Models,
         cache: UserCache,
         foreground: Foreground,
-        *,
-        embeds: bool,
+        bits: int,
     ) -> None:
-        self.bits = DISTIL | (EMBED if embeds else 0)
+        self.bits = bits
         self._db = db
         self._models = models
         self._cache = cache

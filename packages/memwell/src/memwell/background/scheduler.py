@@ -5,9 +5,14 @@ import time
 from collections.abc import Callable
 
 from integrations_common.contract.errors import BackendUnavailable, DeadlineExceeded
-from integrations_common.engine_support import Background, OnceLog, deadlines, seconds_until
+from integrations_common.engine_support import (
+    Background,
+    OnceLog,
+    deadlines,
+    fork_guard,
+    seconds_until,
+)
 from memwell.background.embedding import Embedding
-from memwell.background.indexing import Indexing
 from memwell.background.packing import ThenPacking
 from memwell.background.rereading import Rereading, needs_model
 from memwell.background.worker import Job, Worker
@@ -17,10 +22,27 @@ from memwell.settings import Endpoint
 from memwell.store import entries, users
 from memwell.store.cache import UserCache
 from memwell.store.database import Database
-from memwell.store.schema import REREAD
+from memwell.store.schema import DISTIL, EMBED, REREAD
 
 _UPKEEP_SECONDS = 5.0
 _IDLE_SECONDS = 30.0
+
+
+class _Indexing:
+    """Imports the job, and with it most of `facts`, when it first runs. A recall needs neither."""
+
+    name = "index"
+
+    def __init__(
+        self, db: Database, models: Models, cache: UserCache, foreground: Foreground
+    ) -> None:
+        self.bits = DISTIL if models.remote else DISTIL | EMBED
+        self._parts = (db, models, cache, foreground)
+
+    def run(self, owner: str) -> bool:
+        with fork_guard:
+            from memwell.background.indexing import Indexing
+        return Indexing(*self._parts, self.bits).run(owner)
 
 
 class Scheduler:
@@ -45,9 +67,7 @@ class Scheduler:
         self._resident = resident
         self._delete_expired = delete_expired
         jobs: list[Job] = [
-            Indexing(
-                db, models, cache.for_background(), self.foreground, embeds=models.remote is None
-            ),
+            _Indexing(db, models, cache.for_background(), self.foreground),
             *([Embedding(db, models.remote)] if models.remote else []),
         ]
         self._quick = [Worker(db, ThenPacking(db, job), self.foreground) for job in jobs]

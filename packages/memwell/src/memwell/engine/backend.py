@@ -2,11 +2,11 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import BackendUnavailable, Erased
@@ -32,9 +32,7 @@ from integrations_common.engine_support import fork_guard
 from memwell.background.scheduler import Scheduler
 from memwell.engine import corrections, deletion, erasing, export, health, restoring, retention
 from memwell.engine.listings import Listings
-from memwell.engine.preview import Preview, preview
 from memwell.engine.writes import Writes
-from memwell.facts.facts_only import Kept, facts_in
 from memwell.layers.cached import Layers
 from memwell.models.choice import Models
 from memwell.recall.searcher import ReadPersona, Searcher
@@ -46,6 +44,9 @@ from memwell.store.conversations import ConversationRef
 from memwell.store.database import Database, to_micros
 from memwell.store.sqlite import Sqlite
 from memwell.store.users import owner_of
+
+if TYPE_CHECKING:
+    from memwell.engine.preview import Preview
 
 _CATCH_UP_SECONDS = 10.0
 
@@ -81,10 +82,12 @@ class Engine(Backend):
         return self._models.loader.ready
 
     def record(self, scope: Scope, batch: Batch) -> int:
-        kept: list[Kept] = []
+        kept = []
         if batch.facts_only:
             reader = self._models.reader()
             with fork_guard:
+                from memwell.facts.facts_only import facts_in
+
                 kept = list(facts_in(reader, batch.turns))
         with contextlib.suppress(Erased), self._writing(scope):
             return self._writes.record(scope, batch, kept)
@@ -187,14 +190,12 @@ class Engine(Backend):
         with self._writing(scope):
             return retention.forget_conversation(self.db, owner_of(scope), wanted)
 
-    def preview_forget(self, scope: Scope, id: str) -> Preview | None:
-        self._catch_up(owner_of(scope))
-        return preview(self.db, owner_of(scope), lambda db: deletion.forget(db, scope, id, None))
+    def preview_forget(self, scope: Scope, id: str) -> "Preview | None":
+        return self._preview(owner_of(scope), lambda db: deletion.forget(db, scope, id, None))
 
-    def preview_forget_conversation(self, scope: Scope, conversation_id: str) -> Preview | None:
+    def preview_forget_conversation(self, scope: Scope, conversation_id: str) -> "Preview | None":
         owner, wanted = owner_of(scope), ConversationRef(conversation_id, scope.namespace)
-        self._catch_up(owner)
-        return preview(self.db, owner, lambda db: retention.forget_conversation(db, owner, wanted))
+        return self._preview(owner, lambda db: retention.forget_conversation(db, owner, wanted))
 
     def erase(self, scope: Scope) -> None:
         erasing.erase(self.db, scope)
@@ -266,6 +267,12 @@ class Engine(Backend):
         self._scheduler.used()
         own = self._searcher.find(scope, query, deadline, persona)
         return with_shared(own, scope, query, partial(self._searcher.find, deadline=deadline))
+
+    def _preview(self, owner: str, delete: Callable[[Database], bool]) -> "Preview | None":
+        with fork_guard:
+            from memwell.engine.preview import preview
+        self._catch_up(owner)
+        return preview(self.db, owner, delete)
 
     def _delete_expired(self) -> None:
         with self.db.read() as tx:

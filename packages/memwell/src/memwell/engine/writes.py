@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from integrations_common.contract.ids import fingerprint, new_turns, seed
 from integrations_common.contract.moments import Moment
@@ -11,13 +11,15 @@ from integrations_common.contract.types import Batch, Entry, Fact, Mention, Scop
 from memwell.edits.rewriting import rewrite
 from memwell.engine import deletion, erasing, restoring
 from memwell.engine.export import restored
-from memwell.facts.facts_only import Kept
 from memwell.recall.index.terms import keywords
 from memwell.store import entries, mentions, users
 from memwell.store.conversations import ConversationRef, Ledger
 from memwell.store.database import Database, Transaction
 from memwell.store.schema import DISTIL, EMBED, REFINE, SUMMARISE
 from memwell.store.users import User
+
+if TYPE_CHECKING:
+    from memwell.facts.facts_only import Kept
 
 
 class Writes:
@@ -28,7 +30,7 @@ class Writes:
         self._model = model
         self._for_llm = REFINE | SUMMARISE if with_llm else 0
 
-    def record(self, scope: Scope, batch: Batch, kept: Sequence[Kept] = ()) -> int:
+    def record(self, scope: Scope, batch: Batch, kept: Sequence["Kept"] = ()) -> int:
         """Store a batch. With `kept`, each turn's text gives way to the facts that were in it."""
         texts = [turn.text for turn in batch.turns]
         stored = dict(zip(texts, kept or [(text, None) for text in texts], strict=True))

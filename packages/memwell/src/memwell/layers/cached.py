@@ -1,10 +1,9 @@
 """The persona, scenes and compactions, each cached in RAM until the user's rows change."""
 
 from integrations_common.contract.types import Compaction, Persona, Scene
+from integrations_common.engine_support import fork_guard
 from memwell.facts.echoes import echoes_of
-from memwell.layers.compaction import Digest
 from memwell.layers.persona import persona
-from memwell.layers.scenes import scenes, topics
 from memwell.store import summaries
 from memwell.store.cache import UserCache
 from memwell.store.conversations import ConversationRef
@@ -29,6 +28,9 @@ class Layers:
         return self._cache.for_view(view).derived(user.owner, "persona", stamp, make)
 
     def scenes(self, tx: Transaction, user: User, view: View) -> list[Scene]:
+        with fork_guard:  # imported here, to keep the start short
+            from memwell.layers.scenes import scenes, topics
+
         def make() -> list[Scene]:
             found = topics(view.narrow(tx), user.owner)
             # An LLM's title may rest on a note that has expired and is not deleted yet.
@@ -50,6 +52,8 @@ class Layers:
         budget: int,
         keep: int,
     ) -> Compaction:
+        with fork_guard:
+            from memwell.layers.compaction import Digest
         tx, cache = view.narrow(tx), self._cache.for_view(view)
         digest = cache.derived(
             user.owner,
