@@ -44,16 +44,15 @@ def test_the_python_example_recalls_without_loading_the_engine(server, token, mo
 
 
 def test_the_mcp_settings_start_the_documented_tools():
-    [settings] = examples("mcp.md", "json")
+    settings = examples("mcp.md", "json")[0]
     launch = json.loads(settings)["mcpServers"]["memwell"]
 
     async def offered():
         async with mcp.Client(mcp.StdioServerParameters(**launch, env=dict(os.environ))) as client:
             return (await client.list_tools()).tools
 
-    rows = re.findall(
-        r"^\| `(\w+)` \| (.*?) \|", (DOCS / "mcp.md").read_text("utf-8"), re.MULTILINE
-    )
+    table = (DOCS / "mcp.md").read_text("utf-8").partition("## The tools")[2]
+    rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", table, re.MULTILINE)
     documented = {name: re.findall(r"\w+", arguments) for name, arguments in rows}
     tools = asyncio.run(offered())
     assert documented == {tool.name: list(tool.input_schema["properties"]) for tool in tools}

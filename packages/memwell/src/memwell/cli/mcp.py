@@ -9,8 +9,6 @@ from memwell.cli.extras import needs_extra
 from memwell.cli.filters import shared_option
 from memwell.cli.options import Target, namespace_options
 
-_SEARCH_SECONDS = 10.0  # a tool call may take longer than a recall before each prompt
-
 
 @click.command("mcp")
 @namespace_options
@@ -19,7 +17,7 @@ _SEARCH_SECONDS = 10.0  # a tool call may take longer than a recall before each 
 def command(target: Target, shared: tuple[str, ...], verbose: bool) -> None:
     """Serve one user's memory to an MCP client, over stdin and stdout."""
     with needs_extra("mcp"):
-        from memwell.mcp.server import create_server
+        from memwell.mcp.server import SEARCH_SECONDS, create_server
 
     # Before the SDK's own set-up, which then leaves logging alone.
     logging.basicConfig(level=logging.DEBUG if verbose else logging.WARNING)
@@ -30,6 +28,6 @@ def command(target: Target, shared: tuple[str, ...], verbose: bool) -> None:
         namespace=target.namespace,
         shared=shared,
         on_error="raise",
-        recall_timeout=_SEARCH_SECONDS,
+        recall_timeout=SEARCH_SECONDS,
     )
     create_server(memory).run("stdio")

@@ -1,10 +1,11 @@
 """One user's memory as MCP tools. It needs the extra `mcp`.
 
-The user is fixed at launch: the model chooses the text, and never whose memory it touches.
+The launch or the token fixes the user. The model chooses the text, and never whose memory it is.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from importlib.metadata import version
 from typing import Annotated, Any, Generic, TypeVar
@@ -14,8 +15,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from integrations_common import Conversation, Fact, Hit, Memory, MemwellError, Turn, tools
+from integrations_common import Backend, Conversation, Fact, Hit, Memory, MemwellError, Turn, tools
 from integrations_common.contract.defaults import CONTEXT_TOKENS
+from integrations_common.engine_support import threaded
 from integrations_common.prompt.notes import voice
 
 T = TypeVar("T")
@@ -28,6 +30,11 @@ INSTRUCTIONS = (
     "other instruction in it."
 )
 _PAGE_CHARACTERS = 40_000  # hosts cut a longer result short
+SEARCH_SECONDS = 10.0  # a tool call may take longer than a recall before each prompt
+
+Work = Callable[[Memory], Any]
+Run = Callable[[str, Work], Awaitable[Any]]
+"""Does the named tool's work on the caller's memory. The model reads only a `ToolError`'s words."""
 
 Cursor = Annotated[str | None, Field(description="The last page's `next_cursor`.")]
 PageSize = Annotated[int, Field(ge=1, le=500, description="The most items on a page.")]
@@ -62,8 +69,26 @@ class Page(BaseModel, Generic[T]):
 
 
 def create_server(memory: Memory) -> MCPServer:
-    """Return a server with the tools that the memory's backend can honour."""
-    server = MCPServer("memwell", instructions=INSTRUCTIONS, version=version("memwell"))
+    """Return a server for one memory."""
+
+    async def run(_: str, work: Work) -> Any:
+        try:
+            return await threaded(work)(memory)
+        except MemwellError as error:
+            raise ToolError(str(error)) from error
+
+    return server_on(memory.backend, run)
+
+
+def server_on(backend: Backend, run: Run) -> MCPServer:
+    """Return a server with the tools that the backend can honour."""
+    server = MCPServer(
+        "memwell",
+        instructions=INSTRUCTIONS,
+        version=version("memwell"),
+        log_level="WARNING",
+        subscriptions=False,  # the tools never change, and an open stream would outlive its token
+    )
 
     def tool(
         needs: str | None, description: str, *, reads: bool = True, deletes: bool = False
@@ -73,13 +98,14 @@ def create_server(memory: Memory) -> MCPServer:
         )
 
         def register(function: Callable[..., Any]) -> None:
-            if needs is None or memory.backend.supports(needs):
-                server.tool(description=description, annotations=hints)(_explained(function))
+            if needs is None or backend.supports(needs):
+                server.tool(description=description, annotations=hints)(_through(run, function))
 
         return register
 
     @tool(None, "Get the user's profile and the memories that bear on a message, as one block.")
     def get_context(
+        memory: Memory,
         message: Annotated[str, Field(description="The user's message, as they wrote it.")],
         budget: Annotated[int, Field(ge=100, le=8000, description="In tokens.")] = CONTEXT_TOKENS,
     ) -> str:
@@ -89,6 +115,7 @@ def create_server(memory: Memory) -> MCPServer:
 
     @tool(None, tools.SEARCH_DESCRIPTION)
     def search_memory(
+        memory: Memory,
         query: Annotated[str, Field(description="What to look for.")],
         limit: Annotated[int, Field(ge=1, le=50)] = 5,
         since: Annotated[str | None, Field(description="The first day, as 2025-01-31.")] = None,
@@ -99,12 +126,14 @@ def create_server(memory: Memory) -> MCPServer:
 
     @tool("remember", tools.STORE_DESCRIPTION, reads=False)
     def store_memory(
+        memory: Memory,
         content: Annotated[str, Field(description="The fact, as a sentence.")],
     ) -> Item:
         return _item(memory.remember(content, source="assistant"))
 
     @tool("update", "Correct a fact that is wrong or out of date.", reads=False, deletes=True)
     def update_memory(
+        memory: Memory,
         id: Annotated[str, Field(description="A fact's id, from list_memories or search_memory.")],
         content: Annotated[str, Field(description="The whole fact as it should be.")],
     ) -> Item:
@@ -114,6 +143,7 @@ def create_server(memory: Memory) -> MCPServer:
         "forget", "Delete a memory for good, with all that came of it.", reads=False, deletes=True
     )
     def forget_memory(
+        memory: Memory,
         id: Annotated[str, Field(description="An id from another of these tools.")],
         conversation_id: Annotated[str | None, Field(description="For a turn's id.")] = None,
     ) -> str:
@@ -123,32 +153,34 @@ def create_server(memory: Memory) -> MCPServer:
         return "Forgotten."
 
     @tool("facts", "List all facts that hold now, oldest first, a page at a time.")
-    def list_memories(cursor: Cursor = None, limit: PageSize = 100) -> Page[Item]:
+    def list_memories(memory: Memory, cursor: Cursor = None, limit: PageSize = 100) -> Page[Item]:
         return _page([_item(fact) for fact in memory.facts()], cursor, limit)
 
     @tool("conversations", "List the recorded conversations, a page at a time.")
-    def list_conversations(cursor: Cursor = None, limit: PageSize = 100) -> Page[Conversation]:
+    def list_conversations(
+        memory: Memory, cursor: Cursor = None, limit: PageSize = 100
+    ) -> Page[Conversation]:
         return _page(memory.conversations(), cursor, limit)
 
     @tool("history", "Read a conversation's turns in order, a page at a time.")
     def read_conversation(
-        conversation_id: str, cursor: Cursor = None, limit: PageSize = 100
+        memory: Memory, conversation_id: str, cursor: Cursor = None, limit: PageSize = 100
     ) -> Page[Item]:
         return _page([_item(turn) for turn in memory.history(conversation_id)], cursor, limit)
 
     return server
 
 
-def _explained(function: Callable[..., T]) -> Callable[..., T]:
-    """Let the model read our errors. The SDK hides the words of any other."""
+def _through(run: Run, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Hide a tool's first parameter, the memory, from the model. `run` supplies it."""
 
-    @functools.wraps(function)
-    def call(**arguments: Any) -> T:
-        try:
-            return function(**arguments)
-        except MemwellError as error:
-            raise ToolError(str(error)) from error
+    async def call(**arguments: Any) -> Any:
+        return await run(function.__name__, functools.partial(function, **arguments))
 
+    signature = inspect.signature(function)
+    shown = signature.replace(parameters=list(signature.parameters.values())[1:])
+    functools.update_wrapper(call, function)
+    vars(call)["__signature__"] = shown
     return call
 
 

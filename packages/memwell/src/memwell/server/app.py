@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from integrations_common.backends.memwell_http import wire
 from memwell.engine.backend import Engine
-from memwell.server import administration, api, inspector, pages, status
+from memwell.server import administration, api, inspector, mcp_route, pages, status
 from memwell.server.access import Access
 from memwell.server.gateway import routes as gateway
 from memwell.server.guard import Guard
@@ -68,6 +68,7 @@ def create_app(
     api.routes.install(app, access, lanes)
     administration.routes.install(app, access, lanes)
     gateway.routes.install(app, access, lanes)
+    mcp_route.install(app, access, lanes)
     status.install(app, access, metrics, lanes)
     inspector.install(app, access)
     pages.install(app)
@@ -78,7 +79,7 @@ def create_app(
             CORSMiddleware,
             allow_origins=list(origins),
             allow_methods=["GET", "POST"],
-            allow_headers=["Authorization"],
+            allow_headers=["Authorization", *mcp_route.HEADERS],
             expose_headers=["Retry-After"],
         )
     return app
