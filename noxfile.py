@@ -126,6 +126,7 @@ def slow(session: nox.Session) -> None:
     """Run the tests that take minutes: every install route, and the soak."""
     session.notify("across", ["-m", "slow"])
     session.notify("tests(memwell)", ["-m", "slow"])
+    session.notify("tests(memwell-coding-agents)", ["-m", "slow"])
 
 
 @nox.session
@@ -216,6 +217,22 @@ def dbgpt_server(session: nox.Session) -> None:
     session.install(f"dbgpt-app=={package.newest}", *package.usual.pins, "openai")
     with session.chdir(package.folder):
         session.run("pytest", "-q", "-m", "server", *session.posargs)
+
+
+@nox.session(python="3.11")
+def coding_hosts(session: nox.Session) -> None:
+    """Test the hook in the real Codex CLI and Gemini CLI, with no network. It needs Linux."""
+    package = PACKAGES["memwell-coding-agents"]
+    install(session, package.usual)
+    session.install("--no-compile", "-e", f"{PACKAGES['memwell'].folder}[mcp,server]")
+    session.run("memwell", "models", "--english")
+    hosts = ["@openai/codex@0.177.4", "@google/gemini-cli@0.72.0"]
+    only_loopback = ["unshare", "--map-root-user", "--net", "sh", "-c"]
+    only_loopback += ['ip link set lo up && exec "$@"', "sh"]
+    with tempfile.TemporaryDirectory() as folder, session.chdir(package.folder):
+        session.run("npm", "install", "--ignore-scripts", "--prefix", folder, *hosts, external=True)
+        session.env["CODING_HOSTS"] = f"{folder}/node_modules/.bin"
+        session.run(*only_loopback, "pytest", "-q", "-m", "hosts", *session.posargs, external=True)
 
 
 @nox.session(python="3.12")

@@ -8,7 +8,8 @@ from running import PROGRAMS, run
 from memwell import Memory
 from tools.matrix import CORE, PACKAGES
 
-FRAMEWORKS = [name for name in PACKAGES if name not in CORE]
+# A coding agent is kept from the user's other chats on purpose.
+FRAMEWORKS = [name for name in PACKAGES if name not in (*CORE, "memwell-coding-agents")]
 DBGPT = "dbgpt-native-memory"
 FACTS = [
     ("I am allergic to walnuts.", "What am I allergic to?"),

@@ -12,6 +12,7 @@ SLOW = [pytest.mark.slow, pytest.mark.timeout(1800)]
 REMEMBERED = {
     "integrations-common": "I moved to Porto in May.",
     "dbgpt-native-memory": "Zamora",
+    "memwell-coding-agents": "user: Never edit the generated client.",
     "tdam-team-memory": "agent (analyst): We chose Postgres for the billing service.",
 }
 """What only memory can put in an example's last prompt, or in what it prints if it has no model."""

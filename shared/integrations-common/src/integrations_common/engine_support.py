@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from integrations_common._input import validation
 from integrations_common._input.redaction import redact
 from integrations_common._input.validation import admit_entry, storable
-from integrations_common._outbox.queue import backlogs
+from integrations_common._outbox.queue import Outbox, backlogs
 from integrations_common._runtime import deadlines, faults, tracing
 from integrations_common._runtime.backoff import Backoff
 from integrations_common._runtime.breaker import Breaker, CircuitOpen
@@ -32,6 +32,7 @@ __all__ = [
     "JsonService",
     "Migration",
     "OnceLog",
+    "Outbox",
     "Pool",
     "SqliteFile",
     "admit_entry",

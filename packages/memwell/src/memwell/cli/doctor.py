@@ -11,6 +11,7 @@ from integrations_common import Backend, Memory, MemwellError, connect
 from integrations_common.contract.defaults import data_folder
 from integrations_common.contract.types import Scope
 from integrations_common.engine_support import backlogs
+from memwell import incidents
 from memwell.cli import progress
 from memwell.cli.options import Target, backend_option, json_option
 from memwell.cli.output import counted, day, print_json, print_table, say
@@ -22,7 +23,7 @@ _USERS_TRIED, _SECONDS_A_USER = 5, 3.0
 @backend_option
 @json_option
 def command(backend: str | None, as_json: bool) -> None:
-    """Try the store, the models and the queues. The exit status is 1 if there is a problem."""
+    """Try the store, the models and the queues, and show hooks' faults. A problem exits with 1."""
     status: dict[str, Any] = {"version": version("memwell")}
     queued: list[dict[str, Any]] = []
     problems: list[str] = []
@@ -37,6 +38,12 @@ def command(backend: str | None, as_json: bool) -> None:
         except MemwellError as error:
             problems.append(str(error))
     problems += [*status.pop("problems", []), *filter(None, map(_problem, queued))]
+    for incident in incidents.listed():
+        told = f"{incident.step}, failed at {incident.at}: {incident.cause}"
+        if incident.passed:
+            status.setdefault("earlier_faults", []).append(told)
+        else:
+            problems.append(told)
     if as_json:
         print_json(status | {"outbox": queued, "problems": problems})
     else:
@@ -104,6 +111,7 @@ def _who(row: dict[str, Any]) -> str:
 
 
 def _print(status: dict[str, Any], queued: list[dict[str, Any]], problems: list[str]) -> None:
+    earlier = status.pop("earlier_faults", [])
     rows = [
         (name.replace("_", " "), value if isinstance(value, str) else json.dumps(value))
         for name, value in status.items()
@@ -120,4 +128,6 @@ def _print(status: dict[str, Any], queued: list[dict[str, Any]], problems: list[
             ),
         )
     say("")
+    for fault in earlier:
+        say(f"Earlier, and working since: {fault}")
     say("\n".join(f"Problem: {problem}" for problem in problems) or "No problems found.")

@@ -29,6 +29,7 @@ from integrations_common.contract.types import (
     UserPage,
 )
 from integrations_common.engine_support import fork_guard
+from memwell import queueing
 from memwell.background.scheduler import Scheduler
 from memwell.engine import corrections, deletion, erasing, export, health, restoring, retention
 from memwell.engine.listings import Listings
@@ -61,9 +62,8 @@ class Engine(Backend):
         self.db = db
         self.name = db.name
         self.remote = not isinstance(db, Sqlite)
-        # A file's outbox lies beside it, and is still its own after both are moved.
-        self.destination = seed(db.name) if self.remote else "sqlite"
-        self._outbox = Path(f"{db.path}-outbox") if isinstance(db, Sqlite) else None
+        self.destination = seed(db.name) if self.remote else queueing.DESTINATION
+        self._outbox = queueing.outbox_of(db.path) if isinstance(db, Sqlite) else None
         self._models = Models(settings)
         self._llm = settings.llm
         self._cache = UserCache()

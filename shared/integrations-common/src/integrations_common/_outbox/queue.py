@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from integrations_common._outbox.file import PADDING, open_file
+from integrations_common._outbox.file import PADDING, OutboxFile, open_file
 from integrations_common._outbox.ledger import QueuedLedger
 from integrations_common._outbox.spill import Spill, Spilled
 from integrations_common._runtime import faults
@@ -59,8 +59,9 @@ def backlogs(path: Path) -> list[Backlog]:
 class Outbox:
     """The part of the file for one destination, which is a service together with an account."""
 
-    def __init__(self, path: Path, destination: str, service: str) -> None:
-        self.file = open_file(path)
+    def __init__(self, path: Path, destination: str, service: str, *, alone: bool = False) -> None:
+        """With `alone`, it shares nothing with this process, so no stuck thread can hold it up."""
+        self.file = OutboxFile(path) if alone else open_file(path)
         self._spill = Spill(path)
         self._destination = destination
         self._service = service

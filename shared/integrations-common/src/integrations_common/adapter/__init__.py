@@ -32,7 +32,7 @@ from integrations_common.adapter.settings import Adapter, Options, Who
 from integrations_common.contract.defaults import CONTEXT_TOKENS
 from integrations_common.contract.ids import seed
 from integrations_common.contract.limits import check_count, check_id
-from integrations_common.contract.types import OnError, Recollection, Role, Scope
+from integrations_common.contract.types import Mention, OnError, Recollection, Role, Scope
 from integrations_common.memory import check_options
 from integrations_common.prompt.block import escape, strip_blocks, wrap
 from integrations_common.prompt.compose import Parts, compose, compose_parts
@@ -51,6 +51,7 @@ __all__ = [
     "Chat",
     "CircuitOpen",
     "Id",
+    "Mention",
     "Note",
     "OnError",
     "OnceLog",

@@ -7,6 +7,7 @@ from typing import TypeVar
 from integrations_common._runtime.deadlines import after, seconds_until
 from integrations_common.contract.defaults import CONTEXT_HITS
 from integrations_common.contract.errors import DeadlineExceeded
+from integrations_common.contract.filters import Where
 from integrations_common.contract.types import Recollection, Turn
 from integrations_common.memory import Memory
 
@@ -23,9 +24,11 @@ def recollect(
     conversation_id: str | None = None,
     exclude: Iterable[Turn] = (),
     now: datetime | None = None,
+    where: Where | None = None,
 ) -> Recollection:
     """Return what `context` is made from, for a framework that has a block of its own."""
-    return memory._access.recollect(query, limit, conversation_id, exclude, now)
+    wanted = memory._filter(where, None, None)
+    return memory._access.recollect(query, limit, conversation_id, exclude, now, wanted)
 
 
 def attempt(memory: Memory, read: Callable[[], T], default: T, timeout: float | None = None) -> T:

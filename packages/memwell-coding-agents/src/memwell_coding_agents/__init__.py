@@ -1,0 +1,1 @@
+"""Long-term memory for coding agents, through the command `memwell-hook`."""

@@ -1,0 +1,1 @@
+"""Adding the hook to a host's settings, and taking it out."""
