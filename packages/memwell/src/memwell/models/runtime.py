@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 _NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
+# On a CPU these fused operators are slower than their parts: by a quarter of a multilingual pass.
+_SLOWER = ["SkipLayerNormFusion", "BiasGeluFusion"]
 
 
 @contextmanager
@@ -40,5 +42,7 @@ class Session:
         )
         if weights:
             options.add_external_initializers(list(weights), self._weights)
-        session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            str(path), options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER
+        )
         self.run = session.run
