@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 import click
 import generated
+import psutil
 from folders import cache_option
 from measure import use_default_settings
 
@@ -87,6 +88,7 @@ class Load(NamedTuple):
     p95: float
     errors: int
     client_cores: float
+    server_cores: float
 
     def net_rate(self, workers: int) -> float:
         """The rate if each worker had had a whole core. It is never scaled down."""
@@ -94,9 +96,15 @@ class Load(NamedTuple):
         return self.rate * max(min(workers, os.cpu_count() or 1) / left, 1)
 
 
+def cpu_seconds(server: ServerProcess) -> float:
+    parent = psutil.Process(server.process.pid)
+    return sum(sum(each.cpu_times()[:2]) for each in (parent, *parent.children()))
+
+
 def load(
-    port: int, token: str, texts: list[str], writes: float, clients: int, seconds: float
+    server: ServerProcess, token: str, texts: list[str], writes: float, clients: int, seconds: float
 ) -> Load:
+    port, served = server.port, cpu_seconds(server)
     started, cpu = time.perf_counter(), time.process_time()
     with ThreadPoolExecutor(clients) as pool:
         until = started + seconds
@@ -106,7 +114,8 @@ def load(
     taken, cpu = time.perf_counter() - started, time.process_time() - cpu
     times = [each for own, _ in runs for each in own]
     cuts, errors = statistics.quantiles(times, n=20), sum(errors for _, errors in runs)
-    return Load((len(times) - errors) / taken, 1000 * cuts[9], 1000 * cuts[18], errors, cpu / taken)
+    cores = (cpu / taken, (cpu_seconds(server) - served) / taken)
+    return Load((len(times) - errors) / taken, 1000 * cuts[9], 1000 * cuts[18], errors, *cores)
 
 
 Loads = dict[tuple[int, float, int], Load]
@@ -123,11 +132,11 @@ def measure(url: str, turns: int, seconds: float) -> tuple[list[float], Loads]:
                 memory.record(said, conversation)
             memory.flush()
         for server in (one, two):  # so that every worker has loaded every index
-            load(server.port, token, texts, 0, 16, 2)
+            load(server, token, texts, 0, 16, 2)
         medians = overhead(url, one.url_with(token), texts)
         for writes in WRITE_SHARES:
             for workers, server, clients in [*((1, one, n) for n in CLIENTS), (2, two, 64)]:
-                found = load(server.port, token, texts, writes, clients, seconds)
+                found = load(server, token, texts, writes, clients, seconds)
                 loads[workers, writes, clients] = found
                 for memory in memories:
                     memory.flush()
@@ -138,13 +147,17 @@ def report(results: dict[str, tuple[list[float], Loads]]) -> None:
     print("| Database | Embedded p50, ms | HTTP p50, ms | HTTP adds, ms |\n|---|--:|--:|--:|")
     for name, ((embedded, served), _) in results.items():
         print(f"| {name} | {embedded:.2f} | {served:.2f} | {served - embedded:.2f} |")
-    print("\n| Database | Workers | Writes | Clients | Requests/s | p50, ms | p95, ms | Errors |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print(
+        "\n| Database | Workers | Writes | Clients | Requests/s | p50, ms | p95, ms | Errors "
+        "| Server's cores | Clients' cores |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
     for name, (_, loads) in results.items():
         for (workers, writes, clients), found in loads.items():
             print(
                 f"| {name} | {workers} | {writes:.0%} | {clients} | {found.rate:.0f} "
-                f"| {found.p50:.1f} | {found.p95:.1f} | {found.errors} |"
+                f"| {found.p50:.1f} | {found.p95:.1f} | {found.errors} "
+                f"| {found.server_cores:.2f} | {found.client_cores:.2f} |"
             )
     print("\n| Recalls only | 64 clients against 1 | p95 over p50 | 2 workers against 1 | Net |")
     print("|---|--:|--:|--:|--:|")

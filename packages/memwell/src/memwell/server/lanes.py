@@ -20,7 +20,9 @@ class Lanes:
     """`remote` says that the database is across a network, so that more requests can overlap."""
 
     def __init__(self, *, remote: bool) -> None:
-        self._recalls = Lane("recall", Kind(4 if remote else 2, 4, RECALL_SECONDS))
+        # With a smaller share, users who are merely busy would be served out of order, and the
+        # slowest answers would take twice the usual time. A flood delays others by this many.
+        self._recalls = Lane("recall", Kind(4 if remote else 2, 12, RECALL_SECONDS))
         self._writes = Lane("write", Kind(4, 2, _WRITES["/v1/record"]))
         self._flushes = Lane("flush", Kind(8, 256, LONGEST_WAIT))
         self._others = Lane("other", Kind(2, 4, LONGEST_WAIT))
