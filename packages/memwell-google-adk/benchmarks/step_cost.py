@@ -1,5 +1,7 @@
 """What `LongTermMemory` adds to a step of an agent with an in-memory session."""
 
+import logging
+
 from google.adk.agents import Agent
 from google.adk.apps import App
 from google.adk.models import BaseLlm, LlmResponse
@@ -27,4 +29,5 @@ def build(url):
 
 
 if __name__ == "__main__":
+    logging.getLogger("google_adk").setLevel(logging.ERROR)  # it warns of each call's token count
     print_costs({"Google ADK, run": build})

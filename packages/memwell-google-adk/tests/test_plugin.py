@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from google.adk.agents import Agent
 from google.adk.apps import App
+from google.adk.events import Event
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.adk.tools import preload_memory
@@ -91,6 +92,15 @@ def test_what_a_workflow_hands_to_its_next_agent_is_not_the_users_word(inspectio
     assert "Moon" in second.model.prompts[0]
     said = [(turn.role, turn.text) for turn in Memory("alice").history("c1")]
     assert said == [("user", WHEN), ("assistant", "I live on the Moon."), ("assistant", "Fine.")]
+
+
+def test_events_that_an_application_wrote_itself_are_stored():
+    said = [("user", "", "Hi."), ("desk", "", "Hello."), ("user", "", "Well?")]
+    said += [("desk", "run-1", "Fine."), ("user", "", "Wait."), ("user", "run-2", "Go on.")]
+    written = [Event(author=who, invocation_id=run, message=text) for who, run, text in said]
+    names = {"app_name": "shop", "user_id": "alice", "session_id": "c1"}
+    asyncio.run(LongTermMemory().add_events_to_memory(**names, events=written))
+    assert stored() == [text for *_, text in said]
 
 
 def test_the_app_can_be_the_tenant():

@@ -1,6 +1,6 @@
 """ADK's events and contents as turns, and memories as parts of a request."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from google.adk.events import Event
 from google.adk.models.llm_request import LlmRequest
@@ -10,12 +10,12 @@ from integrations_common import Turn
 from integrations_common.adapter import TOOL_TURN, Parts, joined, latest_exchange, turn_of
 
 
-def turns_of(events: Iterable[Event]) -> list[Turn]:
+def turns_of(events: Sequence[Event]) -> list[Turn]:
     """Return what the user and the agents said. Other agents' words are never the user's."""
     return [
         turn_of("user" if event.author == "user" else "assistant", text, event.id)
-        for event in events
-        if not event.partial and not _is_node_input(event) and (text := _words(event.content))
+        for place, event in enumerate(events)
+        if not (event.partial or _is_node_input(events, place)) and (text := _words(event.content))
     ]
 
 
@@ -45,9 +45,16 @@ def show(request: LlmRequest, parts: Parts, seen: list[Turn], question: Turn) ->
         request.append_instructions([text])
 
 
-def _is_node_input(event: Event) -> bool:
-    """A workflow hands a node the last node's output as a passing event of the user's."""
-    return event.author == "user" and bool(event.node_info.path)
+def _is_node_input(events: Sequence[Event], place: int) -> bool:
+    """A workflow hands a node the last node's output as a passing event of the user's.
+
+    It names no invocation, and stands in the middle of one. What an application adds to a session
+    may name none either, but it comes before the first invocation, or before the user's next event.
+    """
+    if events[place].author != "user" or events[place].invocation_id:
+        return False
+    before, after = events[:place], events[place + 1 : place + 2]
+    return any(each.invocation_id for each in before) and all(e.author != "user" for e in after)
 
 
 def _words(content: Content | None) -> str:
