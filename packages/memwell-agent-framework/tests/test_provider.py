@@ -75,6 +75,15 @@ def test_openai_gets_one_user_message_and_keeps_no_recall(inspection, store):
     assert ("on Friday" in last.get("instructions", "")) == held
 
 
+def test_what_one_agent_asks_another_is_not_the_users_word():
+    helper = agent_with(Scripted("Noted."), name="helper").as_tool()
+    model = Scripted([("helper", {"task": "I am allergic to dust."})], "Done.")
+    asyncio.run(agent_with(model, tools=helper).run("I live in Tartu."))
+    Memory("alice").flush()
+    facts = {fact.text: fact.source for fact in Memory("alice").facts()}
+    assert facts == {"I live in Tartu.": "user", "I am allergic to dust.": "agent"}
+
+
 def test_the_tools_are_offered_only_on_request():
     model = Scripted("Hello.")
     asyncio.run(agent_with(model).run("Hi."))

@@ -1,3 +1,4 @@
+import asyncio
 from dataclasses import dataclass
 
 import pytest
@@ -118,6 +119,23 @@ def test_a_second_question_within_a_run_does_not_displace_the_first():
     before_memory = [HumanMessage("Hi."), AIMessage("Hello.")]
     agent_with(clarify).invoke({"messages": [*before_memory, HumanMessage("Rain?")]}, **ALICE)
     assert stored() == ["Rain?", "Where?", "In Oban.", "Drizzle."]
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_what_one_agent_asks_another_is_not_the_users_word(awaited):
+    helper = agent_with(checkpointer=False)
+
+    def delegate(request: str) -> str:
+        """Ask the helper."""
+        return helper.invoke({"messages": request}, context=ALICE["context"])["messages"][-1].text
+
+    Script(calling(("delegate", {"request": "I am allergic to dust."})), "Noted.", "Done.")
+    agent = create_agent(Scripted(), [delegate], middleware=[MemoryMiddleware(recall_timeout=60)])
+    said = {"messages": "I live in Tartu."}
+    asyncio.run(agent.ainvoke(said, **ALICE)) if awaited else agent.invoke(said, **ALICE)
+    Memory("alice").flush()
+    facts = {fact.text: fact.source for fact in Memory("alice").facts()}
+    assert facts == {"I live in Tartu.": "user", "I am allergic to dust.": "agent"}
 
 
 def test_a_chat_message_in_the_users_role_is_stored():

@@ -154,6 +154,17 @@ def test_an_answer_that_a_validator_rejects_is_not_stored():
     assert stored() == ["Hi.", "Hello."]
 
 
+def test_what_one_agent_asks_another_is_not_the_users_word():
+    async def delegate(request: str) -> str:
+        return (await agent_with(Script("Noted.")).run(request, deps=ALICE["deps"])).output
+
+    script = Script([("delegate", {"request": "I am allergic to dust."})], "Done.")
+    agent_with(script, tools=[delegate]).run_sync("I live in Tartu.", **ALICE)
+    Memory("alice").flush()
+    facts = {fact.text: fact.source for fact in Memory("alice").facts()}
+    assert facts == {"I live in Tartu.": "user", "I am allergic to dust.": "agent"}
+
+
 def test_a_failed_run_stores_nothing():
     with pytest.raises(IndexError):
         agent_with(Script()).run_sync("Hi.", **ALICE)

@@ -3,6 +3,7 @@ from pydantic import BaseModel
 from scripted import Scripted
 from strands import Agent, ToolContext, tool
 from strands.agent.conversation_manager import SlidingWindowConversationManager
+from strands.tools.executors import ConcurrentToolExecutor, SequentialToolExecutor
 
 from integrations_common import Memory
 from memwell_strands import LongTermMemory
@@ -79,6 +80,24 @@ def test_an_interrupted_run_is_stored_once(inspection):
     agent([{"interruptResponse": {"interruptId": pause.id, "response": "yes"}}])
     assert "on Friday" in model.prompts[1]
     assert stored(agent) == [WHEN, "Done."]
+
+
+@pytest.mark.parametrize("executor", [ConcurrentToolExecutor, SequentialToolExecutor])
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_what_one_agent_asks_another_is_not_the_users_word(executor, by_hand):
+    inner = agent_with(Scripted("Noted."), name="helper")
+
+    @tool
+    def helper(input: str) -> str:
+        """Ask the helper."""
+        return str(inner(input))
+
+    model = Scripted([("helper", {"input": "I am allergic to dust."})], "Done.")
+    tools = [helper if by_hand else inner.as_tool()]
+    agent_with(model, tools=tools, tool_executor=executor())("I live in Tartu.")
+    Memory("alice").flush()
+    facts = {fact.text: fact.source for fact in Memory("alice").facts()}
+    assert facts == {"I live in Tartu.": "user", "I am allergic to dust.": "agent"}
 
 
 def test_a_history_that_is_handed_over_is_not_recorded():

@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import random
 from types import SimpleNamespace
 from uuid import UUID
@@ -11,6 +12,7 @@ from integrations_common.adapter import (
     TOOL_TURN,
     Adapter,
     Chat,
+    calling_tool,
     latest_exchange,
     turn_of,
     unanswered,
@@ -146,3 +148,15 @@ def test_the_latest_exchanges_of_a_growing_history_add_up_to_it():
         )
         gathered += latest_exchange(history)
     assert gathered == history
+
+
+def test_input_is_an_agents_only_while_the_tool_call_lasts(sqlite_url):
+    chat = Adapter(sqlite_url, user_id="alice").chat(None, "c1")
+    with calling_tool():
+        with calling_tool():
+            pass
+        asyncio.run(chat.arecord([Turn("user", "Inside.")]))
+        of_a_task = contextvars.copy_context()
+    of_a_task.run(chat.record, [Turn("user", "In a task that outlives it.")])
+    chat.record([Turn("user", "After.")])
+    assert [turn.relayed for turn in chat.memory.history("c1")] == [True, False, False]

@@ -10,6 +10,7 @@ from agent_framework import (
     ChatMiddleware,
     Content,
     ContextProvider,
+    FunctionMiddleware,
     Message,
     SessionContext,
     tool,
@@ -21,6 +22,7 @@ from integrations_common.adapter import (
     Adapter,
     Chat,
     Options,
+    calling_tool,
     joined,
     turn_of,
     unanswered,
@@ -55,6 +57,7 @@ class MemoryProvider(ContextProvider):
         chat = self._adapter.chat(session.state, session.session_id)
         # Messages that a provider adds can be saved. What middleware adds to one call is not.
         context.extend_middleware(self.source_id, _Recall(chat, _turns(context.input_messages)))
+        context.extend_middleware(self.source_id, _ToolCall())
         if self._offers_tools:
             context.extend_tools(self.source_id, [tool(each) for each in chat.tool_functions()])
 
@@ -63,6 +66,12 @@ class MemoryProvider(ContextProvider):
         with chat.guard("Recording"):
             replies = _turns(context.response.messages if context.response else [])
             await chat.arecord([*unanswered(_turns(context.input_messages)), *replies])
+
+
+class _ToolCall(FunctionMiddleware):
+    async def process(self, context: Any, call_next: Callable[[], Awaitable[None]]) -> None:
+        with calling_tool():
+            await call_next()
 
 
 class _Recall(ChatMiddleware):

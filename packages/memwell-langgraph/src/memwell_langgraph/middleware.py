@@ -1,15 +1,17 @@
 """Long-term memory for `create_agent`."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langgraph.runtime import Runtime
 
 from integrations_common import Backend
-from integrations_common.adapter import Options, Parts, joined
+from integrations_common.adapter import Options, Parts, calling_tool, joined
 from memwell_langgraph.graph import GraphMemory
 from memwell_langgraph.messages import showing
+
+T = TypeVar("T")
 
 
 class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
@@ -49,6 +51,14 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         if _goes_on(response):
             await self._memory.arecord_so_far(request.state)
         return response
+
+    def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
+        with calling_tool():
+            return handler(request)
+
+    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
+        with calling_tool():
+            return await handler(request)
 
     def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         self._memory.record(state)

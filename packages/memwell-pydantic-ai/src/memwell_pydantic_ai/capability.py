@@ -1,6 +1,7 @@
 """Long-term memory as a capability."""
 
 import copy
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, Unpack
@@ -10,7 +11,7 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import Model, ModelRequestContext
 
 from integrations_common import Backend, Turn
-from integrations_common.adapter import Adapter, Chat, Options, unanswered
+from integrations_common.adapter import Adapter, Chat, Options, calling_tool, unanswered
 from integrations_common.tools import SEARCH_DESCRIPTION, STORE_DESCRIPTION, WITHHOLD_DESCRIPTION
 from memwell_pydantic_ai.messages import new_turns, turns_of
 from memwell_pydantic_ai.prompt import PreparedModel, Request, showing
@@ -76,6 +77,12 @@ class LongTermMemory(AbstractCapability[Any]):
             model = request_context.model
             prepared = PreparedModel(model, partial(self._recall, ctx, model))
             return replace(request_context, model=prepared)
+
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, args: Any, handler: Callable[[Any], Awaitable[Any]], **_: Any
+    ) -> Any:
+        with calling_tool():
+            return await handler(args)
 
     async def after_run(
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]

@@ -1,13 +1,14 @@
 """Long-term memory as a plugin."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
 from strands import Agent, ToolContext, tool
 from strands.hooks import AfterInvocationEvent, BeforeInvocationEvent, MessageAddedEvent
-from strands.middleware import InvokeModelContext, InvokeModelStage
+from strands.middleware import ExecuteToolStage, InvokeModelContext, InvokeModelStage
 from strands.plugins import Plugin
 from strands.types.content import Message, SystemPrompt
 
@@ -18,6 +19,7 @@ from integrations_common.adapter import (
     Chat,
     Options,
     Parts,
+    calling_tool,
     guard,
     joined,
     turn_of,
@@ -34,7 +36,8 @@ class _Run:
 
     given: list[Message] = field(default_factory=list)
     replies: list[Message] = field(default_factory=list)
-    parts: Parts | None = None
+    chat: Chat | None = None
+    parts: Parts = field(default_factory=Parts)
     question: str | None = None
     """The tracking id of the message that `parts` were recalled for."""
 
@@ -70,6 +73,7 @@ class LongTermMemory(Plugin):
         agent.add_hook(self._note, MessageAddedEvent)
         agent.add_hook(self._record, AfterInvocationEvent)
         agent.add_middleware(InvokeModelStage.Input, self._recall)
+        agent.add_middleware(ExecuteToolStage, _call_tool)
         agent.tool_registry.process_tools(self._offered)
 
     def _start(self, event: BeforeInvocationEvent) -> None:
@@ -87,14 +91,14 @@ class LongTermMemory(Plugin):
         run = self._runs.pop(event.agent, None)
         # A run that raised has no result, and one that a guardrail stopped must not be remembered.
         if run and event.result and event.result.stop_reason != "guardrail_intervened":
-            chat = self._chat(event.agent, event.invocation_state)
+            chat = run.chat or self._chat(event.agent, event.invocation_state)
             with chat.guard("Recording"):
                 await chat.arecord([*unanswered(_turns(run.given)), *_turns(run.replies)])
 
     async def _recall(self, context: InvokeModelContext) -> InvokeModelContext:
         run = self._runs.get(context.agent) or _Run()
-        if run.parts is None:
-            chat, run.parts = self._chat(context.agent, context.invocation_state), Parts()
+        if run.chat is None:
+            chat = run.chat = self._chat(context.agent, context.invocation_state)
             with chat.guard("Recall"):
                 seen = _turns(context.messages)
                 asked = [m for m, t in zip(context.messages, seen, strict=True) if t.role == "user"]
@@ -125,6 +129,16 @@ class LongTermMemory(Plugin):
 
         can_withhold = self._adapter.can_withhold
         return [search_memory, store_memory, *([withhold_memory] if can_withhold else [])]
+
+
+async def _call_tool(context: Any, next_fn: Any) -> AsyncGenerator[Any, None]:
+    async with aclosing(next_fn(context)) as events:
+        while True:
+            with calling_tool():  # never across a `yield`, where the run's own code goes on
+                event = await anext(events, None)
+            if event is None:
+                return
+            yield event
 
 
 def _showing(context: InvokeModelContext, parts: Parts, question: str | None) -> InvokeModelContext:

@@ -17,6 +17,7 @@ from integrations_common._runtime.singletons import shared
 from integrations_common._runtime.threads import Pool
 from integrations_common._runtime.twins import threaded
 from integrations_common.adapter.chat import NOT_STORED, NOT_WITHHELD, Chat, Id
+from integrations_common.adapter.delegation import calling_tool
 from integrations_common.adapter.headers import Section, sections, strip_headers
 from integrations_common.adapter.messages import (
     TOOL_TURN,
@@ -64,6 +65,7 @@ __all__ = [
     "Section",
     "Who",
     "attempt",
+    "calling_tool",
     "check_count",
     "check_id",
     "check_options",

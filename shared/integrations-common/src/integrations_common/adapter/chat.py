@@ -13,6 +13,7 @@ from uuid import UUID
 from integrations_common import tools
 from integrations_common._runtime import faults
 from integrations_common._runtime.twins import threaded
+from integrations_common.adapter.delegation import attributed
 from integrations_common.adapter.edits import Edits
 from integrations_common.adapter.messages import latest_exchange
 from integrations_common.adapter.reads import attempt, recollect
@@ -113,7 +114,8 @@ class Chat:
         `run_id` it is a replay, and under another, or none, it is a real repeat.
         """
         with self.guard("Recording"):
-            named = _named(map(self._labelled, turns), run_id or secrets.token_hex(16))
+            labelled = (self._labelled(attributed(turn)) for turn in turns)
+            named = _named(labelled, run_id or secrets.token_hex(16))
             try:
                 self.memory.record(named, self.conversation_id)
             except InvalidInput:
