@@ -26,6 +26,7 @@ from integrations_common.contract.limits import TURN_BYTES
 pytestmark = pytest.mark.expects_faults
 
 _SCHEDULING = 0.1  # between a deadline and the caller waking up
+_HELD_UP = 0.25  # a call counts as waiting after this many seconds
 WAITING = 200
 HOSTILE = ("combining marks", "a long ligature", "secrets", "one identifier", "sentences")
 
@@ -99,7 +100,7 @@ def stress(request, folder, store, door, frozen, *, size, rounds, slack):
             f"{sum(seen.found)} of {len(seen.found)} recalls with hits, "
             f"{seen.most_waiting} calls waiting, {seen.hostile_turns} hostile turns"
         )
-        assert seen.most_waiting == WAITING or frozen == "outbox"  # which holds up no flush
+        assert seen.most_waiting == WAITING or frozen == "outbox"  # the store takes those turns
         assert max(seen.recalls) < 1.2 * slack + _SCHEDULING and max(seen.records) < 2 * slack
         assert all(seen.found) or (frozen == "store" and not store.startswith("sqlite"))
 
@@ -121,17 +122,22 @@ def _history(memory):
 async def _traffic(hostile, waiting, users, size, rounds):
     async def wait(memory):
         while True:
-            in_flush.add(memory)
-            seen.most_waiting = max(seen.most_waiting, len(in_flush))
+            in_flush[memory] = time.monotonic()
             with suppress(BackendUnavailable):
                 await memory.aflush(timeout=30)
-            in_flush.remove(memory)
+            del in_flush[memory]
             await asyncio.sleep(1)
+
+    def count_waiting():
+        held_up = sum(since <= time.monotonic() - _HELD_UP for since in in_flush.values())
+        seen.most_waiting = max(seen.most_waiting, held_up)
 
     async def arrive():
         hello = [Turn("user", "Hello", "hello")]
         assert all(await asyncio.gather(*(timed(m.arecord(hello), seen.records) for m in waiting)))
         noise.extend(asyncio.create_task(wait(memory)) for memory in waiting)
+        await asyncio.sleep(2 * _HELD_UP)
+        count_waiting()
 
     async def misbehave():
         for number, text in enumerate(itertools.cycle(hostile_texts)):
@@ -150,11 +156,11 @@ async def _traffic(hostile, waiting, users, size, rounds):
             step = [Turn("user", f"Step {number}", str(number))]
             assert await timed(memory.arecord(step), seen.records)
             await asyncio.sleep(0.2)  # a person's pace
+            count_waiting()
 
     hostile_texts = [repeated(UNITS[name], size) for name in HOSTILE]
-    seen, in_flush = Seen(), set()
+    seen, in_flush = Seen(), {}
     noise = [asyncio.create_task(misbehave())]
     await asyncio.gather(arrive(), *map(chat, users))
-    await asyncio.sleep(0)
     assert not any(task.done() for task in noise)
     return seen
