@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from integrations_common._outbox.file import OutboxBroken
-from integrations_common._runtime.switching import quick_switching
 
 
 class Spilled(NamedTuple):
@@ -38,7 +37,7 @@ class Spill:
         """Return once the entry is on the disk."""
         folder = self._folder / owner
         draft = folder / f"{time.time_ns():020}-{secrets.token_hex(8)}.draft"
-        with _own_failures(), quick_switching:
+        with _own_failures():
             try:
                 with os.fdopen(self._create(draft), "wb") as file:
                     file.write(json.dumps(entry, ensure_ascii=False).encode())

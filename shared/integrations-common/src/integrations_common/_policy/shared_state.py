@@ -30,6 +30,7 @@ _READ_THREADS = 512
 # One user's reads at a time. Local reads compete for the interpreter, where remote ones only wait.
 _LOCAL_SHARE, _REMOTE_SHARE = 8, 64
 _LEAST_PATIENCE = 0.25
+_HURRIED_WRITES = 8
 
 
 class BackendState(ForkAware):
@@ -48,6 +49,7 @@ class BackendState(ForkAware):
     def renew(self) -> None:
         self._lock = threading.Lock()
         self._finding_writer = threading.Lock()
+        self._hurried = threading.Semaphore(_HURRIED_WRITES)
         self._writers: weakref.WeakValueDictionary[Scope, threading.Lock]
         self._writers = weakref.WeakValueDictionary()
 
@@ -89,10 +91,17 @@ class BackendState(ForkAware):
                 lock.release()
 
     def write_within(self, scope: Scope, batch: Batch, seconds: float) -> int:
-        """Like `write`, but give up by the wall clock. The write may still arrive after that."""
-        return self._pool.within(
-            seconds, partial(self.write, scope, batch, deadlines.after(seconds)), scope
-        )
+        """Like `write`, but give up by the wall clock. The write may still arrive after that.
+
+        Only a few run at once. Hundreds would keep each other from ending in time.
+        """
+        if not self._hurried.acquire(blocking=False):
+            raise DeadlineExceeded("Too many other writes are under way.")
+        try:
+            write = partial(self.write, scope, batch, deadlines.after(seconds))
+            return self._pool.within(seconds, write, scope)
+        finally:
+            self._hurried.release()
 
     def read(self, scope: Scope, seconds: float, call: Callable[[float], T]) -> T:
         """Run `call(deadline)` under the breaker, giving up by the wall clock."""
