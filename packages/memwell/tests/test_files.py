@@ -132,6 +132,12 @@ def test_a_start_on_a_full_disk_names_the_cause_and_recovers(sqlite_url):
     assert "the disk is full" in problem and text == said[0].text
 
 
+def test_commits_ask_for_the_sync_that_macos_needs(sqlite_url):
+    with open_memory(sqlite_url).backend.db.write() as tx:
+        names = ("synchronous", "fullfsync", "checkpoint_fullfsync")
+        assert [tx.execute(f"PRAGMA {name}").fetchone()[0] for name in names] == [2, 1, 1]
+
+
 def test_a_file_that_was_deleted_starts_afresh(tmp_path):
     url = f"sqlite:///{tmp_path}/data/memory.db"
     say(open_memory(url), "My bike is teal.")

@@ -1,6 +1,9 @@
 """`doctor`, `erase`, `reembed` and `vacuum`."""
 
+import os
+import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from engine_helpers import open_memory, say
@@ -9,6 +12,7 @@ from stand_ins.openai import OpenAIStandIn
 
 from integrations_common import BackendUnavailable
 from memwell.background.indexing import Indexing
+from memwell.cli import main
 from memwell.engine.backend import Engine
 
 
@@ -89,6 +93,14 @@ def test_a_flush_names_the_backend_s_failure_though_its_last_try_was_cut_short(
             memory.flush(0.2)
     finally:
         released.set()
+
+
+def test_on_windows_too_a_variable_s_name_stays_as_typed(sqlite_url, monkeypatch):
+    text = "I keep my notes in $PATH"
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["memwell", "remember", text, "-u", "u1", "-b", sqlite_url])
+    main(standalone_mode=False)
+    assert open_memory(sqlite_url).facts()[0].text == text
 
 
 def test_vacuum_gives_back_the_space_of_what_was_erased(cli, sqlite_url):
