@@ -40,7 +40,7 @@ def test_a_store_in_use_is_distributed_and_leaves_no_rows_behind(cluster_url):
     memory = open_memory(cluster_url)
     say(memory, "I keep bees.")
     done = json.loads(distribute(cluster_url, "--shards", "4", "--json").stdout)
-    assert (done["distributed"], done["shards"]) == (OWNED, 4)
+    assert (set(done["distributed"]), done["shards"]) == (set(OWNED), 4)
     say(memory, "I play the oboe.")
     assert texts(memory.facts()) == ["I keep bees.", "I play the oboe."]
     assert "was already in 4 shards" in distribute(cluster_url).output

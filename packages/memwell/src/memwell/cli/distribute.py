@@ -1,9 +1,11 @@
 """`memwell distribute`."""
 
+import math
 from contextlib import closing
 
 import click
 
+from integrations_common.engine_support import deadlines
 from memwell.cli import progress
 from memwell.cli.options import Target, backend_option, json_option
 from memwell.cli.output import counted, print_json, say
@@ -25,7 +27,12 @@ def command(shards: int | None, backend: str | None, as_json: bool) -> None:
     url = Target(None, None, backend).url
     if not url.lower().startswith(("postgres:", "postgresql:")):
         raise click.UsageError("--backend names the postgresql:// URL of a Citus coordinator.")
-    with closing(database(url)) as db, progress.bar("Distributing"), db.write() as tx:
+    with (
+        closing(database(url)) as db,
+        progress.bar("Distributing"),
+        deadlines.WaitsEndAt(math.inf),  # copying a table takes as long as the table is large
+        db.write() as tx,
+    ):
         tables = citus.distribute(tx, shards)
         shards, nodes = citus.shard_count(tx), citus.node_count(tx)
     if as_json:

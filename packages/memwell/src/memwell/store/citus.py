@@ -4,6 +4,11 @@ from integrations_common.contract.errors import ConfigurationError
 from memwell.store.database import Transaction
 from memwell.store.migrations import OWNED
 
+_DISTRIBUTE = (
+    "SELECT create_distributed_table(to_regclass(?), 'owner', "
+    "colocate_with => CAST(? AS text), shard_count => CAST(? AS int))"
+)
+
 
 def is_distributed(tx: Transaction, table: str = "users") -> bool:
     if not is_installed(tx):
@@ -25,21 +30,20 @@ def distribute(tx: Transaction, shards: int | None = None) -> list[str]:
             "This database has no Citus. Name a coordinator's database, in which a superuser has "
             "run CREATE EXTENSION citus."
         )
-    # `users` first, as every write does, so that none deadlocks with this.
-    tx.execute(f"LOCK TABLE users, {', '.join(_present(tx))} IN EXCLUSIVE MODE")
     left = [table for table in _present(tx) if not is_distributed(tx, table)]
-    if "users" in left:
-        first = "SELECT create_distributed_table('users', 'owner', 'hash', 'none', CAST(? AS int))"
-        tx.execute(first, (shards,))
-    elif shards not in (None, have := shard_count(tx)):
+    if "users" not in left and shards not in (None, have := shard_count(tx)):
         raise ConfigurationError(
             f"The tables have {have} shards already. Citus's alter_distributed_table changes that."
         )
+    if left:
+        tx.execute(f"LOCK TABLE {', '.join(left)} IN EXCLUSIVE MODE")
     for table in left:
-        if table != "users":
-            tx.execute(f"SELECT create_distributed_table('{table}', 'owner', 'hash', 'users')")
-        # Citus leaves the rows behind on the coordinator, where no deletion would reach them.
-        tx.execute(f"SELECT truncate_local_data_after_distributing_table('{table}')")
+        placing = (table, "none", shards) if table == "users" else (table, "users", None)
+        tx.execute(_DISTRIBUTE, placing)
+    # Citus leaves the rows behind on the coordinator, where no deletion would reach them. Removing
+    # them also stops readers, so it comes last.
+    for table in left:
+        tx.execute("SELECT truncate_local_data_after_distributing_table(to_regclass(?))", (table,))
     return left
 
 
@@ -61,6 +65,10 @@ def is_installed(tx: Transaction) -> bool:
 
 
 def _present(tx: Transaction) -> list[str]:
-    """An older format version lacks some of the tables."""
+    """Return the users' tables, of which an older format version lacks some.
+
+    `users` is first, as in every read and write, so that locking them in order deadlocks with none.
+    """
     query = "SELECT to_regclass(?) IS NOT NULL"
-    return [table for table in OWNED if tx.execute(query, (table,)).fetchone()[0]]
+    tables = sorted(OWNED, key=lambda table: table != "users")
+    return [table for table in tables if tx.execute(query, (table,)).fetchone()[0]]
