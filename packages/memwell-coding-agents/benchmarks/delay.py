@@ -30,6 +30,7 @@ from measure import figure, machine, table, use_default_settings
 
 _PROGRAMS = Path(sys.executable).parent
 _BARE = "`memwell recall`"
+_CROWDED = "A prompt that mostly matches the user's other chats"
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -49,8 +50,8 @@ def main(turns: int, rounds: int, cache: Path) -> None:
         os.environ["MEMWELL_HOME"] = home
 
         def hook(name: str, session: int, **fields: str) -> tuple[float, float, bytes]:
-            fields |= {"hook_event_name": name, "cwd": str(project), "session_id": f"s{session}"}
-            return _timed(["memwell-hook"], json.dumps(fields))
+            event = {"hook_event_name": name, "cwd": str(project), "session_id": f"s{session}"}
+            return _timed(["memwell-hook"], json.dumps(event | fields))
 
         for count, question in enumerate(islice(generated.questions(), rounds)):
             session = count // 10
@@ -60,6 +61,10 @@ def main(turns: int, rounds: int, cache: Path) -> None:
             times["A prompt"].append(hook("UserPromptSubmit", session, prompt=question))
             reply = generated.turns(2, question)[1].text
             times["After a reply"].append(hook("Stop", session, last_assistant_message=reply))
+            new = {"cwd": f"{home}/new{count}"}
+            hook("SessionStart", session, **new)
+            times[_CROWDED].append(hook("UserPromptSubmit", session, prompt=question, **new))
+            hook("Stop", session, **new)
         for incident in incidents.listed():  # a hook that gave up would flatter the figures
             click.echo(f"NOT VALID: {incident.step}: {incident.cause}")
     wall, cpu = ({k: median(run[n] for run in runs) for k, runs in times.items()} for n in (0, 1))
