@@ -167,10 +167,9 @@ def test_with_no_model_recall_is_by_keyword_and_no_prompt_downloads(session, tmp
     assert (asked, "multilingual model is not ready" in causes()) == ([], True)
 
 
-def is_writing(pid, store):
+def is_writing(pid):
     """Say whether the process holds SQLite's write lock, which is byte 120 of the index file."""
-    lock = rf"WRITE {pid} \S+:{Path(f'{store}-shm').stat().st_ino} 120 "
-    return re.search(lock, Path("/proc/locks").read_text())
+    return re.search(rf"WRITE {pid} \S+ 120 ", Path("/proc/locks").read_text())
 
 
 # The quick run shares its machine with other tests, so it must not depend on the time that it gets.
@@ -180,12 +179,10 @@ def is_writing(pid, store):
     ids=["quick", "long"],
 )
 @pytest.mark.timeout(900)
-def test_eight_hosts_at_once_lose_nothing_though_some_are_killed(
-    tmp_path, private_home, rounds, command
-):
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc/locks")
+def test_eight_hosts_at_once_lose_nothing_though_some_are_killed(tmp_path, rounds, command):
     memory = Memory("default")
     memory.remember("The store is in use.")
-    store = private_home / "memory.db"
 
     def host(number):
         session, acknowledged, chance = (
@@ -202,9 +199,9 @@ def test_eight_hosts_at_once_lose_nothing_though_some_are_killed(
                 run.stdin.write(session.event(name, **{field: text}))
                 run.stdin.close()
                 while number < 3 and run.poll() is None:
-                    if is_writing(run.pid, store):
+                    if is_writing(run.pid):
                         run.kill()
-                    time.sleep(0.0005)
+                    time.sleep(0.001)
             assert run.returncode in (0, -9)
             acknowledged += [text] * (run.returncode == 0)
         return acknowledged

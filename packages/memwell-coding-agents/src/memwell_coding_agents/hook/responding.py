@@ -101,9 +101,12 @@ class Responder:
     def _reply(self) -> None:
         """Do the background work now, while the user reads. The next hook goes on with the rest."""
         self._record(self._event.text, {})
+        is_done = False
         with suppress(DeadlineExceeded):
             self._memory.flush(max(self._deadline - time.monotonic(), 0))
-            promote(self._memory, self._event.session_id)
+            is_done = True
+        promote(self._memory, self._event.session_id)
+        if is_done:  # closing would wait for work in progress
             self._memory.backend.close()  # which folds SQLite's journal into the file
 
     def _record(self, text: str, noted: dict[str, Any]) -> None:
