@@ -1,5 +1,6 @@
 import pytest
 from crewai import Agent, Crew, Task
+from crewai.tools import tool
 from scripted import scripted
 from stand_ins.openai import OpenAIStandIn
 
@@ -49,6 +50,20 @@ def test_no_agents_words_become_the_users_facts(memory):
     crew_of(memory, "I need a plan.", boss, helper).kickoff()
     assert MOON in asked[0]
     assert facts("user") == [TARTU]
+
+
+def test_what_a_crews_tool_asks_an_agent_is_not_the_users_word(memory):
+    helper, asked = agent_that("Noted.", role="Helper", memory=memory)
+
+    @tool
+    def ask_helper(request: str) -> str:
+        """Ask the helper."""
+        return helper.kickoff(request).raw
+
+    boss, _ = agent_that(("ask_helper", {"request": MOON}), "Done.", tools=[ask_helper])
+    crew_of(memory, "Make a plan.", boss).kickoff()
+    assert MOON in asked[0]
+    assert (facts("user"), len(Memory("alice").conversations())) == ([], 2)
 
 
 def test_an_assistants_message_in_a_kickoff_is_not_the_users_word(memory):

@@ -2,6 +2,8 @@
 
 import re
 
+from crewai.context import get_current_task_id
+
 from integrations_common import Turn
 
 # Each part ends at the first heading after it, so nothing in a result can pass for the input.
@@ -24,8 +26,9 @@ def exchange_in(text: str) -> Exchange | None:
         return None
     asked, role, answer = match.groups()
     # An agent that delegates writes a task, and so can an application. CrewAI joins a list of
-    # messages by lines, whoever said them. So only a one-line input is sure to be the user's.
-    if pattern is _KICKOFF and "\n" not in asked.strip():
+    # messages by lines, whoever said them. So only a one-line input is sure to be the user's, and
+    # only outside a task, where a tool may have passed on an agent's words.
+    if pattern is _KICKOFF and "\n" not in asked.strip() and not get_current_task_id():
         request = Turn("user", asked)
     else:
         request = Turn("user", asked, speaker="task", relayed=True)
