@@ -1,6 +1,8 @@
 """ONNX Runtime, imported without its telemetry."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +38,10 @@ class Session:
     def __init__(self, path: Path, weights: Mapping[str, Any] | None = None) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # A pattern is planned and kept for each length of text, which costs RAM and saves no time.
+        options.enable_mem_pattern = False
+        # Or the weights would take room in the runtime's arena, which grows by doubling.
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
         # The runtime may go on reading these, so they live as long as the session.
         self._weights = list(
             map(onnxruntime.OrtValue.ortvalue_from_numpy, (weights or {}).values())
@@ -46,3 +52,10 @@ class Session:
             str(path), options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER
         )
         self.run = session.run
+        _return_freed_memory()
+
+
+def _return_freed_memory() -> None:
+    """Loading frees a copy of the weights, which glibc would keep for the loading thread alone."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
