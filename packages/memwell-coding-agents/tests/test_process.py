@@ -2,13 +2,11 @@
 
 import json
 import os
-import random
 import re
 import resource
 import sqlite3
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler
@@ -37,9 +35,9 @@ def hook(content, *arguments, **options):
     return output
 
 
-def with_deadline(seconds):
+def with_deadline(seconds, first=""):
     code = f"from memwell_coding_agents.hook import process as p; p.DEADLINE_SECONDS = {seconds}"
-    return [sys.executable, "-c", f"{code}; p.run_and_exit([])"]
+    return [sys.executable, "-c", f"{first}\n{code}; p.run_and_exit([])"]
 
 
 def causes():
@@ -167,9 +165,14 @@ def test_with_no_model_recall_is_by_keyword_and_no_prompt_downloads(session, tmp
     assert (asked, "multilingual model is not ready" in causes()) == ([], True)
 
 
-def is_writing(pid):
-    """Say whether the process holds SQLite's write lock, which is byte 120 of the index file."""
-    return re.search(rf"WRITE {pid} \S+ 120 ", Path("/proc/locks").read_text())
+KILLED_IN_MID_WRITE = """
+import os
+from memwell.store import entries
+def insert_and_die(*given, insert=entries.insert):
+    insert(*given)  # in the transaction, which is not committed yet
+    os.kill(os.getpid(), 9)
+entries.insert = insert_and_die
+"""
 
 
 # The quick run shares its machine with other tests, so it must not depend on the time that it gets.
@@ -179,41 +182,33 @@ def is_writing(pid):
     ids=["quick", "long"],
 )
 @pytest.mark.timeout(900)
-@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc/locks")
 def test_eight_hosts_at_once_lose_nothing_though_some_are_killed(tmp_path, rounds, command):
-    memory = Memory("default")
-    memory.remember("The store is in use.")
-
     def host(number):
-        session, acknowledged, chance = (
-            Session(tmp_path / str(number % 2)),
-            [],
-            random.Random(number),
-        )
+        session, acknowledged = Session(tmp_path / str(number % 2)), []
         for count in range(rounds):
             text = f"Host {number} renamed module {count}."
-            name, field = chance.choice(
-                [("UserPromptSubmit", "prompt"), ("Stop", "last_assistant_message")]
+            name, field = [("UserPromptSubmit", "prompt"), ("Stop", "last_assistant_message")][
+                (number + count) % 2
+            ]
+            doomed = (number + count) % 3 == 0
+            done = subprocess.run(
+                with_deadline(60, KILLED_IN_MID_WRITE) if doomed else command,
+                input=session.event(name, **{field: text}),
+                capture_output=True,
             )
-            with subprocess.Popen(command, **PIPES) as run:
-                run.stdin.write(session.event(name, **{field: text}))
-                run.stdin.close()
-                while number < 3 and run.poll() is None:
-                    if is_writing(run.pid):
-                        run.kill()
-                    time.sleep(0.001)
-            assert run.returncode in (0, -9)
-            acknowledged += [text] * (run.returncode == 0)
+            assert done.returncode in ((0, -9) if doomed else (0,))
+            acknowledged += [text] * (done.returncode == 0)
         return acknowledged
 
     with ThreadPoolExecutor(8) as pool:
         acknowledged = [text for texts in pool.map(host, range(8)) for text in texts]
+    killed = 8 * rounds - len(acknowledged)
+    print(f"{killed} of {8 * rounds} were killed while writing")
     Session(tmp_path).send("Stop")
-    stored = [entry.turn.text for entry in Memory("default").export()]
+    memory = Memory("default")
+    stored = [entry.turn.text for entry in memory.export()]
     assert set(acknowledged) <= set(stored), incidents.listed()
-    assert len(stored) == len(set(stored))
-    assert 5 * rounds <= len(acknowledged) <= 8 * rounds - rounds // 2
-    print(f"{8 * rounds - len(acknowledged)} of {8 * rounds} were killed while writing")
+    assert (len(stored), killed >= rounds) == (len(set(stored)), True)
     status = memory.backend.status()
     assert (status["integrity"], status["problems"]) == ("ok", [])
     assert memory.backend.pending(memory.scope) == 0
