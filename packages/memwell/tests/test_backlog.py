@@ -2,14 +2,23 @@
 
 import threading
 import time
+from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from engine_helpers import open_memory
 
 from integrations_common import Turn
+from integrations_common.contract.types import Batch, Scope
 from integrations_common.testing.fixtures import eventually
 from memwell.background import indexing, parallel
+from memwell.connect import database
+from memwell.engine.writes import Writes
 from memwell.recall.foreground import Foreground
+from memwell.store import entries
+from memwell.store.cache import UserCache
+from memwell.store.schema import EMBED
+from memwell.store.users import owner_of
 
 
 @pytest.fixture(autouse=True)
@@ -85,3 +94,26 @@ def test_when_time_is_up_the_first_items_are_done():
 def test_a_failure_on_any_thread_is_raised():
     with pytest.raises(ZeroDivisionError):
         list(parallel.map_for(60, lambda n: 1 / (n - 20), range(40), Foreground()))
+
+
+def test_looking_for_work_reads_no_finished_entry(sqlite_url):
+    db, scope, steps = database(sqlite_url), Scope("u1"), []
+    turns = tuple(Turn("tool", "Done.", str(n)) for n in range(2000))
+    Writes(db, "model", with_llm=False).record(scope, Batch("c1", turns, datetime.now(UTC)))
+    with db.write() as tx:
+        tx.execute("UPDATE entries_rows SET todo = 0 WHERE n < 2000")
+        tx.set_progress_handler(lambda: steps.append(1), 100)
+        assert [entry.n for entry in entries.to_do(tx, owner_of(scope), EMBED, 32)] == [2000]
+        assert entries.count_to_do(tx, owner_of(scope), EMBED, 2000) == 1
+    assert len(steps) < 10
+
+
+def test_what_background_work_keeps_pushes_out_no_index(monkeypatch):
+    monkeypatch.setenv("MEMWELL_INDEX_MB", "8")
+    cache, index = UserCache(), SimpleNamespace(nbytes=2**20)
+    cache.put("u1", "index", index)
+    for number in range(20):
+        cache.for_background().put(f"u{number}", "facts", SimpleNamespace(nbytes=2**20))
+    assert cache.take("u1", "index") is index
+    cache.drop("u19")
+    assert cache.for_background().take("u19", "facts") is None
