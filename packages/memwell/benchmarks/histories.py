@@ -9,7 +9,7 @@ The data folder holds any of these, in their authors' own formats:
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -48,10 +48,10 @@ class History:
     questions: list[Question]
 
 
-def load(folder: Path) -> dict[str, list[History]]:
-    """Return the histories of each set that the folder holds."""
+def load(folder: Path, names: Iterable[str] = ()) -> dict[str, list[History]]:
+    """Return the histories of each set that the folder holds, or only of the sets named."""
     readers = {"LoCoMo": _locomo, "BEAM": _beam, "PrefEval": _prefeval}
-    found = {name: folder / name.lower() for name in readers}
+    found = {name: folder / name.lower() for name in names or readers}
     return {name: list(readers[name](path)) for name, path in found.items() if path.is_dir()}
 
 

@@ -1,10 +1,8 @@
 """Each question's candidates and signals, worked out by the code that serves."""
 
-import copy
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from cases import Case
@@ -46,46 +44,58 @@ class Noise:
         return unit(np.array([seed.normal(size=8) for seed in seeds], np.float32))
 
 
-def collect(cases: Iterable[Case], model: MiniLM) -> dict[str, list[Example]]:
-    @cache
-    def stored(text: str, role: str) -> dict[str, bytes | None]:
-        full = vectors.from_reading(Reading(model, text), role)
-        version, kept, scale = vectors.HEADER.unpack_from(full)
-        # The built-in model without its tokens stands in for other embedders.
-        bare = vectors.HEADER.pack(version, 0, scale) + full[vectors.start_of_vector(kept) :]
-        noise = vectors.from_embedder(Noise(), [text])[0]
-        return {"model": full, "embedder": bare, "keywords": None, NOISE: noise}
+class Embedded:
+    """What is stored for each text, worked out once however many histories hold it."""
 
-    examples: dict[str, list[Example]] = {setup: [] for setup in SETUPS}
+    def __init__(self, model: MiniLM) -> None:
+        self.model = model
+        self.known: dict[tuple[str, str], tuple[bytes, dict[str, bytes | None]]] = {}
+
+    def __call__(self, text: str, role: str) -> tuple[bytes, dict[str, bytes | None]]:
+        """Return the text's keywords, and its vectors in each setup."""
+        if (text, role) not in self.known:
+            full = vectors.from_reading(Reading(self.model, text), role)
+            version, kept, scale = vectors.HEADER.unpack_from(full)
+            # The built-in model without its tokens stands in for other embedders.
+            bare = vectors.HEADER.pack(version, 0, scale) + full[vectors.start_of_vector(kept) :]
+            noise = vectors.from_embedder(Noise(), [text])[0]
+            each = {"model": full, "embedder": bare, "keywords": None, NOISE: noise}
+            self.known[text, role] = keywords(text), each
+        return self.known[text, role]
+
+
+def collect(
+    cases: Iterable[Case], embedded: Embedded, setups: Sequence[str] = SETUPS
+) -> dict[str, list[Example]]:
+    examples: dict[str, list[Example]] = {setup: [] for setup in setups}
     for case in cases:
         turns = [(chat.id, turn) for chat in case.history.conversations for turn in chat.turns]
         rows = [
             (n, chat, turn.role, turn.speaker, round(turn.at.timestamp() * 1e6) if turn.at else 0)
             for n, (chat, turn) in enumerate(turns)
         ]
-        texts = [(keywords(turn.text), stored(turn.text, turn.role)) for _, turn in turns]
-        indexes = {setup: Index() for setup in SETUPS}
-        for setup, index in indexes.items():
-            index.apply(
-                (*row, None, terms, embedded[setup])
-                for row, (terms, embedded) in zip(rows, texts, strict=True)
-            )
+        texts = [embedded(turn.text, turn.role) for _, turn in turns]
         numbers = {turn.id: n for n, (_, turn) in enumerate(turns)}
-        for name, questions in case.asked.items():
-            for question in questions:
-                evidence = frozenset(numbers[turn] for turn in question.evidence)
-                for setup, found in _ask(indexes, question.text, model):
+        for setup in setups:
+            index = Index()
+            index.apply(
+                (*row, None, terms, None if turn.id in case.waiting else stored[setup])
+                for row, (_, turn), (terms, stored) in zip(rows, turns, texts, strict=True)
+            )
+            for name, questions in case.asked.items():
+                for question in questions:
+                    found = _ask(index, question.text, setup, embedded.model)
+                    if found and setup != "keywords" and found.mode == "keywords":
+                        continue  # the model cannot read the question
+                    evidence = frozenset(numbers[turn] for turn in question.evidence)
                     examples[setup].append(Example(case.fold, name, case.kind, found, evidence))
     return examples
 
 
-def _ask(
-    indexes: dict[str, Index], text: str, model: MiniLM
-) -> Iterator[tuple[str, Candidates | None]]:
-    queries = {setup: indexes[setup].parse(text) for setup in ("model", "keywords", NOISE)}
-    queries["model"].embed(model)
-    queries[NOISE].embed(Noise())
-    queries["embedder"] = copy.copy(queries["model"])
-    queries["embedder"].tokens = None
-    for setup, query in queries.items():
-        yield setup, gather(indexes[setup].entries, query, HITS, ())
+def _ask(index: Index, text: str, setup: str, model: MiniLM) -> Candidates | None:
+    query = index.parse(text)
+    if setup != "keywords":
+        query.embed(Noise() if setup == NOISE else model)
+    if setup == "embedder":
+        query.tokens = None
+    return gather(index.entries, query, HITS, ())

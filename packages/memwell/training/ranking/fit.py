@@ -14,7 +14,9 @@ from statistics import fmean
 sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
 
 import cases
-from examples import NOISE, Example, collect
+import probe
+import torch
+from examples import NOISE, Embedded, Example, collect
 from judging import measures
 from parts import fit
 
@@ -37,11 +39,13 @@ def judge(examples: Sequence[Example], noisy: Sequence[Example]) -> dict[str, fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds locomo/, beam/ and prefeval/")
+    parser.add_argument("folder", type=Path, help="holds the data that ../manifest.toml lists")
     folder = parser.parse_args().folder
-    examples = collect(cases.everything(folder), loader_for().require())
-    weights = {}
-    for mode in ("model", "embedder", "keywords"):
+    torch.set_num_threads(1)
+    embedded = Embedded(loader_for().require())
+    examples = collect(cases.everything(folder), embedded)
+    weights = {"probe": probe.signals(embedded)}
+    for mode in probe.MODES:
         noisy = examples[NOISE] if mode == "embedder" else []
         print(f"\n{mode}")
         for name, figure in judge(examples[mode], noisy).items():

@@ -19,6 +19,9 @@ def measures(example: Example, scorer: Scorer) -> Iterator[tuple[str, float]]:
     found = len(example.evidence.intersection(hits))
     yield f"evidence recall@{HITS}: {name}", found / len(example.evidence)
     yield f"first hit is evidence: {name}", bool(example.evidence.intersection(hits[:1]))
+    if name == cases.STATEMENTS:
+        yield f"evidence recall@3: {name}", bool(example.evidence.intersection(hits[:3]))
+    yield f"emptied by the gate or the cut: {name}", not hits
     if name == cases.SMALL:
         yield f"other hits for a question: {name}", len(hits) - found
     for n, score in matches:

@@ -17,7 +17,7 @@ _BEST = (
     *("best_bm25", "best_cover", "any_term", "held", "entries"),
 )
 _MANNER = (*("asks_self", "says_me", "asks_advice", "asks_how", "asks_sum", "asks_definition"),)
-_NOT_FOR_ORDER = {*_BEST, *_MANNER, "exact", "literal", "connected", "vector"}
+_NOT_FOR_ORDER = {*_BEST, "asks_sum", "asks_definition", "exact", "literal", "connected", "vector"}
 _GATE = (*_BEST, *_MANNER, "terms", "asks_reply", "names_speaker")
 _KEEP = (
     "behind",
@@ -31,12 +31,29 @@ _KEEP = (
     "asks_advice",
     "wanted_preference",
 )
-_CALIBRATION = ("behind", "share", *_BEST, "terms")
+_CALIBRATION = ("behind", "share", "unrivalled", *_BEST, "terms")
 
-_EMPHASIS = {"LoCoMo": 3, "PrefEval": 1.5, cases.QUOTES: 0.3, cases.SMALL: 0.3, cases.LOGS: 0.5}
+_EMPHASIS = {
+    cases.STORIES: 2.2,
+    cases.BEAM: 3.5,
+    cases.TOLD: 0.25,
+    cases.XPERSONA: 0.7,
+    cases.REALMEM: 0.3,
+    cases.MEMORA: 0.5,
+    cases.QUOTES: 1,
+    cases.WAITING: 0.6,
+    cases.NOTES: 0.6,
+    cases.NAMED: 0.8,
+    cases.TASKS: 0.8,
+    cases.STATEMENTS: 0.5,
+    cases.SMALL: 0.6,
+    cases.LOGS: 0.9,
+}
 """How much a set counts in the order, where that is not 1."""
-_GATE_LOSS, _KEEP_LOSS = 0.005, 0.025
-"""The share of real questions that the gate may empty, and of found evidence that may be cut."""
+_GATE_LOSS = {"model": 0.007, "embedder": 0.025, "keywords": 0.007}
+"""The share of real questions that the gate may empty. Another embedder tells it less."""
+_KEEP_LOSS = 0.025
+"""The share of found evidence that may be cut."""
 _VECTOR_SCALE = 2
 """The smaller, the less the gate leans on the query's own vector."""
 
@@ -57,13 +74,14 @@ def fit(examples: Sequence[Example], noisy: Sequence[Example]) -> dict[str, lear
     """Return a scorer's nets. The noisy examples count only a little, and only in the order."""
     asked = _labelled(examples, 1)
     order = _order(asked + _labelled(noisy, 0.35))
+    mode = next(each.candidates.mode for each in examples if each.candidates)
     net = Net(order)
     for place, (signals, labels, _, _) in enumerate(asked):
         placed = standing(net(signals, len(labels)), signals["literal"])
         asked[place] = asked[place]._replace(signals=signals | placed)
     return {
         "order": order,
-        "gate": _gate(asked),
+        "gate": _gate(asked, _GATE_LOSS[mode]),
         "keep": _keep(asked),
         "calibration": _calibration(asked),
     }
@@ -91,7 +109,7 @@ def _order(asked: list[Labelled]) -> learning.Stored:
     )
 
 
-def _gate(asked: list[Labelled]) -> learning.Stored:
+def _gate(asked: list[Labelled], loss: float) -> learning.Stored:
     asked = [
         each
         for each in asked
@@ -104,7 +122,7 @@ def _gate(asked: list[Labelled]) -> learning.Stored:
         np.hstack([table(each.signals, names, 1) for each in asked]),
         np.array([each.labels.any() for each in asked], np.float32),
         np.array([each.weight for each in asked]),
-        _GATE_LOSS,
+        loss,
         (vectors, _VECTOR_SCALE),
     )
 

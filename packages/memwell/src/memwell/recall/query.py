@@ -28,6 +28,13 @@ _NOT_LATIN = regex.compile(r"[\p{L}\p{M}--\p{Latin}]+", regex.V1)
 _IDENTIFIER = re.compile(
     r"(?<![\w-])(?=[\w-]*(?:[a-z]_\w|[a-z][A-Z]|[A-Za-z]-?\d\d))[\w-]{5,64}", re.A
 )
+_FRAME = re.compile(
+    r"^(?:please |(?:can|could|would) you (?:please )?)?[a-z]+ (?:me|us) (?=\S)"
+    r"|(?:(?<=\bdid i )|(?<=\bdid we ))used? to (?=\S)",
+    re.IGNORECASE,
+)
+"""Grammar that reads like a subject: "write me" would match every request that opens so."""
+_SENTENCE_WORDS = lexicon.STOP - {"my", "our"}
 _CUES = {
     "asks_when": r"^when\b|\bhow (long|many (day|week|month|year)s)|\bwh(at|ich) (year|month|da)",
     "asks_number": r"\bhow (many|much|long|old)\b",
@@ -67,7 +74,7 @@ class ParsedQuery:
         self._typed, self._names = text, names
         self.speakers = sorted({name.speaker for name in names})
         # People speak of themselves as "I", so a speaker's name would match the wrong turns.
-        self._text = _in_first_person(text, names)
+        self._text = _FRAME.sub("", _in_first_person(text, names))
         found = analyse(self._text).terms
         self.is_foreign = is_foreign(text)
         framing = function_words.terms() if self.is_foreign else _ASKING
@@ -78,8 +85,10 @@ class ParsedQuery:
         # The first of an identifier's terms stands for the whole of it.
         whole = {term for name in _IDENTIFIER.findall(text) for term in analyse(name).terms[:1]}
         self.identifiers = [place for place, term in enumerate(self.terms) if term in whole]
-        self.bare = {"?", "？", "؟"}.isdisjoint(text) and lexicon.STOP.isdisjoint(
-            self.lowered.split()
+        words = self.lowered.split()
+        is_one_term = len(words) == 1 and bool(self.terms)  # such as "IT", though "it" is no term
+        self.bare = {"?", "？", "؟"}.isdisjoint(text) and (
+            is_one_term or _SENTENCE_WORDS.isdisjoint(words)
         )
         """Whether it is keywords, and not a sentence."""
         self.vector: Floats | None = None

@@ -84,7 +84,9 @@ def standing(order: Floats, literal: Array) -> Signals:
         best = np.argmax(np.where(literal, order, -np.inf))
         order[best] = max(order[best], order[~literal].max() + _LITERAL_LEAD)
     behind = order - order.max()
-    return {"behind": behind, "share": behind - np.log(np.exp(behind).sum())}
+    odds = np.exp(behind)
+    total = odds.sum()
+    return {"behind": behind, "share": behind - np.log(total), "unrivalled": (odds / total) ** 2}
 
 
 @dataclass(frozen=True)

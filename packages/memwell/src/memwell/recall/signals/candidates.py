@@ -72,6 +72,7 @@ def gather(
     previous, following = view.before[slots], view.after[slots]
     near = np.array((slots, previous, following, view.before[previous], view.after[following]))
     signals = lexical.signals(near) | _priors(entries, query, near)
+    signals |= _by_conversation(entries, slots, rough[slots])
     speaker = named[entries.speaker[slots]]
     signals["named_speaker"] = (speaker > 0) & (len(query.speakers) == 1)
     signals["other_speaker"] = speaker < 0
@@ -122,6 +123,15 @@ def _keep_best_of_groups(rough: Floats, entries: Entries, grouped: Slots) -> Non
     winner = np.zeros(entries.size, np.intp)
     np.maximum.at(winner, groups, grouped * (scores == best[groups]))
     rough[grouped[winner[groups] != grouped]] = -np.inf
+
+
+def _by_conversation(entries: Entries, slots: Slots, rough: Floats) -> Signals:
+    """Compare each candidate with its conversation's best, and that with the best of all."""
+    conversation = entries.conversation[slots]
+    best = np.zeros(entries.size, np.float32)
+    np.maximum.at(best, conversation, rough)
+    leader = best[conversation]
+    return {"gap_in_conversation": rough - leader, "conversation_gap": leader - leader.max()}
 
 
 def _timing(entries: Entries, view: Visibility, query: ParsedQuery) -> Floats | None:

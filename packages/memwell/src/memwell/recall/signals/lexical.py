@@ -36,7 +36,7 @@ class Lexical:
         size, terms = entries.size, len(query.terms)
         count = np.count_nonzero(view.visible)
         mean_length = max(entries.length[:size].sum(where=view.visible) / count, 1)
-        self._holders = holders = np.bincount(found.term, minlength=terms)
+        holders = np.bincount(found.term, minlength=terms)
         if weight is not None:
             holders = np.bincount(found.term, weight[found.slot], terms).round(6)
             count = round(weight.sum())
@@ -66,11 +66,6 @@ class Lexical:
         passages = self._by_term(slots, found.slot, found.passages)
         conversation = self._entries.conversation
         nearby = self._by_term(conversation[slots], conversation[found.slot], np.uint8(1))
-        # How early and how late each mention is among the mentions of its term.
-        ends = self._holders.cumsum()[found.term]
-        from_end = ends - np.arange(len(ends))
-        from_start = self._holders[found.term] - from_end + 1
-        size, weight = self._entries.size, share[found.term]
 
         windows = np.einsum("t,tcw->cw", share, _WINDOWS.take(passages, axis=0))
         close = np.ascontiguousarray(windows.T).max(axis=0)
@@ -78,7 +73,7 @@ class Lexical:
         exact = close * self.held > 0.999
         literal = exact & self._bare
         if len(self.identified):
-            literal = np.bincount(self.identified, minlength=size)[slots] > 0
+            literal = np.bincount(self.identified, minlength=self._entries.size)[slots] > 0
         return {
             "bm25": relative[0],
             "bm25_before": relative[1],
@@ -90,8 +85,6 @@ class Lexical:
             "cover_absolute": cover * self.held,
             "cover_close": close,
             "cover_conversation": share @ nearby,
-            "first_mention": np.bincount(found.slot, weight / from_start, size)[slots],
-            "last_mention": np.bincount(found.slot, weight / from_end, size)[slots],
             "exact": exact | literal,
             "literal": literal,
             "best_bm25": bm25.max(),

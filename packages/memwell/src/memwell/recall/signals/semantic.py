@@ -19,8 +19,6 @@ from memwell.recall.ranking.scorer import Signals
 
 _UNRELATED = 192
 """Bits in which the vectors of two unrelated tokens differ."""
-_RELATED = 182
-"""A token that differs from a query in fewer bits than this has something to do with it."""
 _LIKENESS = np.cos(np.pi / 2 * np.arange(_UNRELATED + 1) / _UNRELATED).astype(np.float32)
 _FAINT = 0.15
 """A best cosine below this is noise, and is not scaled up to look like a match."""
@@ -48,17 +46,17 @@ class Semantic:
         products = dots(values[None], entries.embeddings.values[: entries.size])[0]
         self.along: Floats = products * self._inverse / factor - float(self._direction @ mean)
         """For every slot, how far its centred vector goes in the query's direction."""
-        np.putmask(self.along, self._missing, 0.6 * cover)
+        np.putmask(self.along, self._missing, 0.8 * cover)
 
     def signals(self, near: Slots, query_tokens: list[int] | None) -> Signals:
         """`near` is as for `Lexical.signals`."""
         entries = self._entries
         wanted = np.zeros(entries.size, bool)
-        wanted[near] = wanted[0] = True
+        wanted[near[:3]] = wanted[0] = True
         pool = wanted.nonzero()[0]
         place = np.empty(entries.size, np.intp)
         place[pool] = np.arange(len(pool))
-        spots, missing, inverse = place[near], self._missing[pool], self._inverse[pool]
+        spots, missing, inverse = place[near[:3]], self._missing[pool], self._inverse[pool]
 
         mean, factor = quantize(self._mean)
         values = entries.embeddings.values.take(pool, axis=0)
@@ -71,9 +69,7 @@ class Semantic:
         centred = along * norm
         norm[missing] = 0
         relative = share_of_best(centred, _FAINT)
-        conversation = entries.conversation[pool]
-        best_in = np.zeros(entries.size, np.float32)
-        np.maximum.at(best_in, conversation, relative)
+        further = self.along[near[3:]] / max(float(along.max()), _FAINT)
 
         own = spots[0]
         plain = along * self._length + offset + (float(self._vector @ self._mean) - square / 2)
@@ -95,9 +91,8 @@ class Semantic:
             "centred_gap": mine - best_centred,
             "centred_before": around[1],
             "centred_after": around[2],
-            "centred_before2": around[3],
-            "centred_after2": around[4],
-            "centred_conversation": best_in[conversation[own]],
+            "centred_before2": further[0],
+            "centred_after2": further[1],
             "like_before": alike[0],
             "like_after": alike[1],
             "best_cosine": best_cosine,
@@ -129,7 +124,7 @@ class Semantic:
         bits = tokens.vocabulary().bits
         probes = bits.take([0, *query_tokens], axis=0)
         probes[0] = self._signs
-        distance, news = _nearest(probes, self._entries.embeddings.tokens.take(pool, axis=0), bits)
+        distance = _nearest(probes, self._entries.embeddings.tokens.take(pool, axis=0), bits)
         likeness = _LIKENESS.take(distance)
         if len(missing := self._missing[pool].nonzero()[0][1:]):
             likeness[:, missing] = 0.3 + 0.7 * self._cover[pool[missing]]
@@ -140,7 +135,6 @@ class Semantic:
         holders = (distance[1:] == 0).sum(axis=1, dtype=np.float32)
         idf = np.log((len(pool) + 10) / (holders + 0.5))
         idf /= max(float(idf.sum()), 1e-6)
-        around = each.take(spots, axis=1)
         late = (idf @ each)[spots]
         best = late[0].max()
         relative = late / max(best, _FAINT)
@@ -149,24 +143,16 @@ class Semantic:
             "late_gap": late[0] - best,
             "late_before": relative[1],
             "late_after": relative[2],
-            "late_before2": relative[3],
-            "late_after2": relative[4],
-            "late_pair": idf @ np.maximum(around[:, 0], around[:, 1]) - best,
-            "late_window": idf @ around.max(axis=1) - best,
             "nearest_token": whole,
-            "news": np.log1p(news[spots[0]]),
             "best_late": best,
             "best_token": whole.max(),
         }
 
 
-def _nearest(probes: Array, held: Array, bits: Array) -> tuple[Array, Array]:
+def _nearest(probes: Array, held: Array, bits: Array) -> Array:
     """Return, for each probe and each row of token ids, the distance to the row's nearest token.
 
     The first probe stands for the whole query, and the others for the query's tokens.
-
-    Also return each row's "news": a score for tokens that no earlier row has, and that are related
-    to the query but not in it. "Violin" is news for a question about instruments.
     """
     width = max(1, np.count_nonzero(held.max(axis=0)))
     ids = held[:, :width].T.astype(np.intp, order="C")
@@ -180,13 +166,5 @@ def _nearest(probes: Array, held: Array, bits: Array) -> tuple[Array, Array]:
     rows[:, : len(probes)] = distances.T
     table = np.empty(len(bits), np.uint64 if len(probes) <= 8 else np.complex128)
     table[distinct] = rows.view(table.dtype)[:, 0]
-    nearest = table.take(ids).view(np.uint8).min(axis=0).reshape(len(held), -1).T[: len(probes)]
-
-    related = (distances[0] < _RELATED) & distances[1:].all(axis=0)
-    present[distinct] = related
-    spots = present.take(ids).ravel().nonzero()[0]
-    first = np.empty(len(bits), np.intp)
-    first[distinct] = len(held)
-    np.minimum.at(first, ids.take(spots), spots % len(held))
-    nearness = (_RELATED - distances[0, related]) / 12
-    return nearest, np.bincount(first[distinct[related]], nearness, len(held))
+    nearest: Array = table.take(ids).view(np.uint8).min(axis=0).reshape(len(held), -1)
+    return nearest.T[: len(probes)]
