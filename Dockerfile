@@ -4,7 +4,7 @@ WORKDIR /src
 COPY shared/integrations-common shared/integrations-common
 COPY packages/memwell packages/memwell
 RUN python -m venv /opt/memwell \
-    && /opt/memwell/bin/pip install --no-cache-dir ./shared/integrations-common './packages/memwell[server,postgres]'
+    && /opt/memwell/bin/pip install --no-cache-dir ./shared/integrations-common './packages/memwell[server,postgres,mcp]'
 # `--build-arg MODELS=--english` leaves out the multilingual model.
 ARG MODELS=
 RUN /opt/memwell/bin/memwell models --to /opt/memwell/models $MODELS
