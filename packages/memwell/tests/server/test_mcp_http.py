@@ -108,6 +108,14 @@ def test_the_token_and_the_address_are_checked_on_each_request(server, token):
     assert status("") == 401
 
 
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_sdks_client_shows_why_it_was_refused(server, token, mode):
+    for sent, query, cause in [("made-up", "", "token"), (token, "?namspace=a", "'namspace'")]:
+        with pytest.raises(ExceptionGroup) as refused:
+            over_http(server, sent, lambda client: client.list_tools(), query, mode)
+        assert refused.group_contains(mcp.MCPError, match=cause)
+
+
 def test_a_service_names_the_user_and_what_they_share(server):
     server.inside("bob").remember("My locker is number 7.")
     server.inside("handbook").remember("A locker costs nine euros.")
@@ -134,7 +142,7 @@ def test_without_the_sdk_the_route_gives_the_install_step(server, token, monkeyp
     monkeypatch.delitem(sys.modules, "memwell.mcp.http", raising=False)
     monkeypatch.setitem(sys.modules, "mcp.server.streamable_http_manager", None)
     reply = server.post("/mcp", token, LISTING)
-    assert (reply.status_code, "[server,mcp]" in reply.json()["error"]) == (501, True)
+    assert (reply.status_code, "[server,mcp]" in reply.json()["error"]["message"]) == (501, True)
 
 
 def test_the_documented_settings_work_on_two_workers(sqlite_url):

@@ -1,5 +1,7 @@
 """Turning errors into replies."""
 
+from collections.abc import Mapping
+
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
@@ -15,6 +17,7 @@ _OUTAGES: tuple[tuple[type[Exception], str], ...] = (
     (errors.DeadlineExceeded, "The server ran out of time."),
     (errors.BackendUnavailable, "The server cannot use its store right now."),
 )
+_RPC_INVALID, _RPC_INTERNAL = -32600, -32603
 _SHOWN_MISTAKES = 3
 _LISTED_MISTAKES = 1000  # pydantic lists all or none, and listing takes time
 
@@ -27,10 +30,19 @@ def explain(error: Exception) -> tuple[int, wire.Failure]:
     return status, wire.Failure(error=storable(message), type=kind)
 
 
-def reply_to(error: Exception) -> Response:
-    status, failure = explain(error)
+def reply_to(error: Exception, path: str) -> Response:
     headers = error.headers if isinstance(error, HTTPException) else None
-    return JSONResponse(failure.model_dump(), status, headers)
+    return reply_with(*explain(error), path, headers)
+
+
+def reply_with(
+    status: int, failure: wire.Failure, path: str, headers: Mapping[str, str] | None
+) -> Response:
+    """An MCP client shows an error's words only if they come as JSON-RPC."""
+    if path != "/mcp":
+        return JSONResponse(failure.model_dump(), status, headers)
+    error = {"code": _RPC_INTERNAL if status >= 500 else _RPC_INVALID, "message": failure.error}
+    return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status, headers)
 
 
 def _classify(error: Exception) -> tuple[int, str, str]:

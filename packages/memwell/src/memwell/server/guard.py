@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from integrations_common.backends.memwell_http import wire
 from integrations_common.contract.limits import REQUEST_BYTES
 from integrations_common.engine_support import OnceLog
 from memwell.server.admission import Busy
+from memwell.server.failures import reply_with
 from memwell.server.metrics import Metrics
 from memwell.server.pages import refusal
 
@@ -71,7 +71,7 @@ class Guard:
         except Busy as error:
             self._log.failed("Requests are being refused; see /metrics for how many", error)
             failure = wire.Failure(error=f"{error} Try again.", type="BackendUnavailable")
-            await JSONResponse(failure.model_dump(), 503, {"Retry-After": "1"})(
+            await reply_with(503, failure, scope["path"], {"Retry-After": "1"})(
                 scope, receive, reply
             )
         except Exception as error:

@@ -43,7 +43,7 @@ def refusal(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     opened = request.method == "GET" and "text/html" in request.headers.get("accept", "")
     if not opened and not path.startswith("/inspector"):
-        return reply_to(error)
+        return reply_to(error, path)
     status, failure = explain(error)
     problem = _ROUTER_PROBLEMS.get(failure.error, failure.error)
     return render("problem.html", status, root="../" * (path.count("/") - 1), problem=problem)
