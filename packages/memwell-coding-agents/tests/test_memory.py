@@ -163,6 +163,12 @@ def test_claude_codes_project_outranks_the_folder_that_the_model_went_to(shop, o
     assert {entry.namespace for entry in Memory("default").export()} == {str(shop)}
 
 
+@pytest.mark.parametrize("transcript", [None, "/home/.codex/sessions/rollout-2026-01-02.jsonl"])
+def test_codex_ignores_the_project_of_a_claude_code_above_it(shop, other, monkeypatch, transcript):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(shop))
+    assert parse(Session(other).event("SessionStart", transcript_path=transcript)).folder == other
+
+
 @pytest.mark.parametrize(
     ("prompt", "typed"),
     [

@@ -79,12 +79,15 @@ def parse(content: bytes) -> Event | None:
     is_gemini = os.environ.get("GEMINI_SESSION_ID") == session_id
     # Gemini CLI leaves what a session started with out of the history that it resumes.
     emptied = source in ("clear", "compact") or (source == "resume" and is_gemini)
+    # Claude Code's `cwd` follows the model's `cd`, even into another repository. Codex does not set
+    # this variable, and may have inherited it. Its transcript, if it has one, is a "rollout".
+    is_codex = Path(field("transcript_path") or "rollout-").name.startswith("rollout-")
+    project = None if is_codex else os.environ.get("CLAUDE_PROJECT_DIR")
     return Event(
         name,
         kind,
         session_id,
-        # Claude Code's `cwd` follows the model's `cd`, even into another repository.
-        Path(os.environ.get("CLAUDE_PROJECT_DIR") or field("cwd", needed=True)),
+        Path(project or field("cwd", needed=True)),
         _shortened(typed_part(text) if kind is Kind.PROMPT else text),
         field("prompt_id") or field("turn_id") or secrets.token_hex(16),
         emptied=kind is Kind.COMPACTING or emptied,
