@@ -94,10 +94,34 @@ def test_a_moved_program_replaces_the_old_and_a_missing_one_blocks_nothing(setti
     settings.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [old, THEIRS]}]}}))
     monkeypatch.setattr("sys.argv", ["/it's $new/memwell-hook"])
     assert run(["install", "claude"]) == 0
-    theirs, ours = commands(settings, "Stop")
+    ours, theirs = commands(settings, "Stop")
     done = subprocess.run(ours, shell=True, capture_output=True, text=True)
     assert (theirs, done.returncode) == (THEIRS["command"], 0)
     assert "/it's $new/memwell-hook" in done.stderr
+
+
+@pytest.mark.parametrize("program", ["memwell-hook", "'/o ld/memwell-hook' || true"])
+@pytest.mark.parametrize("variables", ["MEMWELL_USER=bob ", "env A= MEMWELL_URL='sqlite:///a b' "])
+def test_installing_again_keeps_what_the_user_set_for_the_hook(settings, variables, program):
+    mine = {"type": "command", "command": variables + program, "timeout": 30}
+    settings.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [mine]}]}}))
+    assert run(["install", "claude"]) == 0
+    for event in HOSTS["claude"].events:
+        assert commands(settings, event) == [f"{variables}{HOOK} || true"]
+    assert '"timeout": 30' in settings.read_text()
+    assert (run(["uninstall", "claude"]), settings.read_text()) == (0, "{}")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["notify-send done; /x/memwell-hook", "uv run memwell-hook || true", "memwell-hook 2>>log"],
+)
+def test_a_command_of_the_users_own_is_neither_deleted_nor_doubled(settings, command, capsys):
+    saved = json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}})
+    settings.write_text(saved)
+    for action in ("install", "uninstall"):
+        assert (run([action, "claude"]), settings.read_text()) == (1, saved)
+        assert "command of your own, under `hooks.Stop`" in capsys.readouterr().err
 
 
 def test_each_host_has_its_files(home, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Adding to JSON with comments, and removing from it, while every other character stays."""
+"""Changing JSON with comments, while every other character stays."""
 
 import json
 import re
@@ -42,6 +42,15 @@ def add(text: str, place: Place, key: str | None, value: Any) -> str:
     if not members and not space:
         space = newline + outer
     return f"{text[:last]}{',' * bool(members)}{comments}{new}{space}{text[closing:]}"
+
+
+def replace(text: str, place: Place, value: str) -> str:
+    """Set the value at `place`. One that is already equal keeps its spelling."""
+    _, members = _container(_without_comments(text), place[:-1])
+    old = members[_index(members, place[-1])]
+    if loads(text[old.value_start : old.end]) == value:
+        return text
+    return text[: old.value_start] + json.dumps(value, ensure_ascii=False) + text[old.end :]
 
 
 def remove(text: str, place: Place) -> str:

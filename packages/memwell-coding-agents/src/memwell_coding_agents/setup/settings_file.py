@@ -13,21 +13,37 @@ from integrations_common import ConfigurationError
 from memwell_coding_agents.setup import jsonc
 from memwell_coding_agents.setup.hosts import Host
 
+_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|<>()`])++"""
 _OURS = re.compile(
-    r"""(?:(?:^|[/\\])memwell-hook(?:\.exe)?['"]?| -m memwell_coding_agents)(?: \|\| true)?$"""
+    r"""(?:(?<![^\s/\\'"])memwell-hook(?:\.exe)?| -m memwell_coding_agents)"""
+    r"""['"]?\s*(?:$|[;&|)]|\d?[<>])"""
 )
+"""A command that runs the hook, which takes no argument."""
+_PLAIN = re.compile(
+    rf"\s*(?P<variables>(?:env +)?(?:\w+=(?:{_WORD})? +)*)"
+    rf"{_WORD}(?: (?:-P )?-m memwell_coding_agents)?(?: *\|\| *true)?\s*"
+)
+"""A command as we write it, after any variables that its user set for it."""
+
+
+class _Wrapped(Exception):
+    """The hook is part of a command that does more, which is the user's to change."""
 
 
 def install(path: Path, host: Host, command: str) -> bool:
     """Add the hooks, or point ours at `command`. Say whether the file changed."""
 
     def change(text: str) -> str:
-        hook = {"type": "command", "command": command, "timeout": host.timeout}
+        ours = list(_our_hooks(text))
+        for place, variables in ours:
+            text = jsonc.replace(text, [*place, "command"], variables + command)
+        # Variables such as MEMWELL_USER choose the memory, so each event needs the same.
+        variables = ours[0][1] if ours else ""
+        hook = {"type": "command", "command": variables + command, "timeout": host.timeout}
         for event in host.events:
-            ours = [found for place, found in _our_hooks(text) if place[1] == event]
-            if [found["command"] for found in ours] != [command]:
+            if not any(place[1] == event for place, _ in ours):
                 matcher = {"matcher": host.matchers[event]} if event in host.matchers else {}
-                text = _with_group(_without_hooks(text, event), event, matcher | {"hooks": [hook]})
+                text = _with_group(text, event, matcher | {"hooks": [hook]})
         return text
 
     return _edit(path, change)
@@ -49,8 +65,8 @@ def _with_group(text: str, event: str, group: dict[str, Any]) -> str:
     return jsonc.add(text, ["hooks", event], None, group)
 
 
-def _without_hooks(text: str, event: str | None = None) -> str:
-    while place := next((p for p, _ in _our_hooks(text) if event in (None, p[1])), None):
+def _without_hooks(text: str) -> str:
+    while place := next((found for found, _ in _our_hooks(text)), None):
         settings = jsonc.loads(text)
         groups = settings["hooks"][place[1]]
         # Whatever held nothing else goes too: the group, the event, and then `hooks` itself.
@@ -63,15 +79,18 @@ def _without_hooks(text: str, event: str | None = None) -> str:
     return text
 
 
-def _our_hooks(text: str) -> Iterator[tuple[jsonc.Place, dict[str, Any]]]:
+def _our_hooks(text: str) -> Iterator[tuple[jsonc.Place, str]]:
+    """Yield each one's place, and the variables that stand before its program."""
     settings = jsonc.loads(text)
     if not isinstance(settings, dict) or not isinstance(settings.get("hooks", {}), dict):
         raise ValueError("it is not an object, or its `hooks` is not")
     for event, groups in settings.get("hooks", {}).items():
         for group_at, group in _objects_in(groups):
             for hook_at, hook in _objects_in(group.get("hooks")):
-                if _OURS.search(str(hook.get("command"))):
-                    yield ("hooks", event, group_at, "hooks", hook_at), hook
+                if _OURS.search(command := str(hook.get("command"))):
+                    if not (plain := _PLAIN.fullmatch(command)):
+                        raise _Wrapped(event)
+                    yield ("hooks", event, group_at, "hooks", hook_at), plain["variables"]
 
 
 def _objects_in(value: Any) -> list[tuple[int, dict[str, Any]]]:
@@ -86,6 +105,11 @@ def _edit(path: Path, change: Callable[[str], str]) -> bool:
         text = content.decode("utf-8-sig")
         text = text if text.strip() else "{}\n"
         changed = change(text)
+    except _Wrapped as event:
+        raise ConfigurationError(
+            f"{path} runs the hook within a command of your own, under `hooks.{event}`, so it was "
+            "left alone. Take the hook out of that command, and run this again."
+        ) from None
     except (ValueError, RecursionError) as error:
         cause = "it is not UTF-8" if isinstance(error, UnicodeError) else error
         raise ConfigurationError(
