@@ -71,6 +71,7 @@ class Runner:
         # A home of its own: no developer's settings are read, and no peer leaves files behind.
         env = _OFFLINE | {"HOME": str(store), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
         env["MEMWELL_MODEL_DIR"] = str(self.model)
+        env["MEMWELL_MULTILINGUAL"] = "off"  # the peers have only MiniLM too
         setup = Setup(store, *(self.model / name for name in files.FILES), self.spacy_model)
         with tempfile.NamedTemporaryFile() as job:
             pickle.dump((self.name, trial, setup, given), job)

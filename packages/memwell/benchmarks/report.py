@@ -55,7 +55,7 @@ def markdown(results: dict[str, Any]) -> str:
     parts.append(
         "This measures retrieval, not answers. No system used an LLM. memwell's write returns "
         "before the turn is embedded, and the peers' after. memwell's ranking weights were fitted "
-        "on part of these sets."
+        "on BEAM."
     )
     return "\n\n".join(parts) + "\n"
 
