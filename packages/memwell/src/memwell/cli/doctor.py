@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from integrations_common import Backend, Memory, MemwellError, connect
-from integrations_common.contract.defaults import data_folder
+from integrations_common.contract.defaults import default_outbox
 from integrations_common.contract.types import Scope
 from integrations_common.engine_support import backlogs
 from memwell import incidents
@@ -74,7 +74,7 @@ def _stuck_deliveries(store: Backend) -> list[str]:
 
 def _queued(store: Backend) -> list[dict[str, Any]]:
     found = []
-    for path in dict.fromkeys([store.outbox_file(), data_folder() / "outbox.db"]):
+    for path in dict.fromkeys([store.outbox_file(), default_outbox()]):
         for backlog in backlogs(path):
             ours = path == store.outbox_file() and backlog.destination == store.destination
             found.append(

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from integrations_common.contract.backend import Backend
 from integrations_common.contract.errors import BackendUnavailable, Erased
 from integrations_common.contract.filters import Filter
-from integrations_common.contract.ids import seed
 from integrations_common.contract.types import (
     Batch,
     Compaction,
@@ -62,7 +61,7 @@ class Engine(Backend):
         self.db = db
         self.name = db.name
         self.remote = not isinstance(db, Sqlite)
-        self.destination = seed(db.name) if self.remote else queueing.DESTINATION
+        self.destination = queueing.destination_of(db.name) if self.remote else queueing.DESTINATION
         self._outbox = queueing.outbox_of(db.path) if isinstance(db, Sqlite) else None
         self._models = Models(settings)
         self._llm = settings.llm

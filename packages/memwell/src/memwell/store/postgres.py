@@ -36,6 +36,11 @@ logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 _inherited: list[object] = []
 
 
+def name_of(url: str) -> str:
+    """Return the store's `name` without connecting."""
+    return Address.of(url).name
+
+
 class Postgres(ForkAware):
     """The tables live in the schema `memwell`, unless the URL's options set a `search_path`.
 

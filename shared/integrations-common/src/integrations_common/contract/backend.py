@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from integrations_common.contract.defaults import data_folder
+from integrations_common.contract.defaults import default_outbox
 from integrations_common.contract.errors import Unsupported
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import (
@@ -198,7 +198,7 @@ class Backend(Protocol):
         return {self.destination}
 
     def outbox_file(self) -> Path:
-        return data_folder() / "outbox.db"
+        return default_outbox()
 
     def close(self) -> None:
         """Let go of connections and caches. A later call opens them again."""

@@ -17,5 +17,9 @@ def data_folder() -> Path:
     return platformdirs.user_data_path("memwell", appauthor=False)
 
 
+def default_outbox() -> Path:
+    return data_folder() / "outbox.db"
+
+
 def default_url() -> str:
     return os.environ.get("MEMWELL_URL") or f"sqlite:///{data_folder() / 'memory.db'}"
