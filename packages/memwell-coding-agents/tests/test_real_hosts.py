@@ -95,6 +95,7 @@ def test_a_fix_from_codex_reaches_gemini_in_another_worktree_and_no_other_reposi
     git(shop, "worktree", "add", worktree)
     for host in ("codex", "gemini"):
         machine.run(HOOK, "install", host)
+    machine.variables["CLAUDE_PROJECT_DIR"] = other  # as if a Claude Code there had started them
 
     model.reply, model.command = FIX, "echo TOOL$((6 * 7))OUTPUT"
     assert "TOOL42OUTPUT" in machine.codex(shop, f"{PROBLEM} {RULE}")
