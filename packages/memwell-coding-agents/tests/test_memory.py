@@ -1,11 +1,13 @@
 """What a session is given and what is kept, by Claude Code's documented events."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 from helpers import AGAIN, FIX, PROBLEM, RULE, Session, git, repository
 
-from integrations_common import Memory, Turn
+from integrations_common import Entry, Memory, Turn
+from integrations_common.adapter import Mention
 from memwell_coding_agents.hook import responding
 from memwell_coding_agents.hook.events import TURN_CHARACTERS, parse
 
@@ -84,6 +86,17 @@ def test_one_off_orders_are_neither_rules_nor_recalled(shop):
     session = Session(shop)
     assert session.start() == ""
     assert "commit yet" not in session.say("What did I say about whether to commit yet?")
+
+
+def test_a_one_off_order_does_not_come_back_in_the_persona(shop):
+    memory, order = Session(shop).memory, "keep the old name for now"
+    for kind, text in {"name": order, "home": "I live in Porto."}.items():
+        mention = Mention("", 0, len(text), "identity", kind=kind, standing=80)
+        turn = Turn("user", text, kind, at=datetime.now(UTC))
+        memory.restore([Entry("turn", "old", turn, None, (mention,), memory.scope.namespace)])
+    assert order in [fact.text for fact in memory.persona().facts]
+    given = Session(shop).start()
+    assert (order in given, "Porto" in given) == (False, True)
 
 
 def test_a_rule_that_the_classifier_misses_is_a_fact_like_any_other(shop, monkeypatch):

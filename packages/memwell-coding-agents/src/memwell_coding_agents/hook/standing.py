@@ -6,7 +6,13 @@ from functools import partial
 
 from integrations_common import Fact, Memory
 from integrations_common.adapter import count_tokens, note_of, wrap
-from memwell_coding_agents.hook.wording import is_bounded, is_general, sentences, stated_rules
+from memwell_coding_agents.hook.wording import (
+    is_bounded,
+    is_general,
+    is_one_off_order,
+    sentences,
+    stated_rules,
+)
 
 _TOKENS = 1500  # Codex CLI takes about 2,500, and a prompt's own block may come with this one
 _PERSONA_TOKENS = 500
@@ -23,14 +29,17 @@ def standing(memory: Memory, given: Collection[str]) -> tuple[str, list[Fact]]:
     namespace = memory.scope.namespace
     own = [fact for fact in memory.facts() if fact.namespace == namespace and _is_rule(fact)]
     own.sort(key=lambda fact: (fact.mentions, str(fact.at)), reverse=True)
-    persona = [
-        fact
-        for fact in memory.persona().facts
-        if fact.pinned or fact.namespace is None or fact.category != "instruction"
-    ]
+    persona = list(filter(_describes_user, memory.persona().facts))
     chosen = _fitting([*_fitting(persona, _PERSONA_TOKENS), *_general_rules(memory), *own], _TOKENS)
     new = [fact for fact in chosen if fact.id not in given]
     return wrap(_HEADING, sorted(str(note_of(fact)) for fact in new)), new
+
+
+def _describes_user(fact: Fact) -> bool:
+    """In a repository, the classifier may take "keep the old name for now" for a personal fact."""
+    if fact.pinned or fact.namespace is None:
+        return True
+    return fact.category != "instruction" and not is_one_off_order(fact.text)
 
 
 def _is_rule(fact: Fact) -> bool:
