@@ -15,7 +15,7 @@ DOUBTFUL = 0.25
 _ACTS_NEED = {"secret": 0.5, "undo": 0.65, "forget": 0.4, "pretend": 0.6, "real": 0.25}
 """The pair model checks each `forget` again. In doubt a role play ends."""
 _ROLE_FOR_ASSISTANT = re.compile(r"(?i)(?:act as|you are|you're|be an?)\b(?!.*\b(?:i|my|we)\b)")
-_LEEWAY = dict.fromkeys(PERSONA, 0.1) | {"health": 0.25}
+_SHARE_NEEDED = dict.fromkeys(PERSONA, 0.83) | {"health": 0.6}
 """A missed home costs more than a missed taste, and a missed allergy most."""
 _FOR_GOOD = re.compile(r"(?i)(?:please )?(?:always|never(?! mind)|from now on)\b")
 _RULE_FOR_GOOD = 0.75
@@ -78,7 +78,7 @@ def extract(
                 requests.append(Request(stretch.start, stretch.end, act))
         elif not in_role:
             statement = _statement(reading.text, stretch)
-            if statement.lasting > needed - _LEEWAY.get(statement.kind, 0):
+            if statement.lasting > needed * _SHARE_NEEDED.get(statement.kind, 1):
                 statements.append(statement)
     likeliest = sorted(statements, key=lambda statement: -statement.lasting)[:_MOST]
     return Findings(sorted(likeliest), requests, in_role)
