@@ -204,9 +204,9 @@ class CountingReading(Reading):
         super().__init__(model(), text)
         self.asked = set()
 
-    def run(self, ids):
+    def read(self, ids):
         self.asked.add(tuple(ids))
-        return super().run(ids)
+        return super().read(ids)
 
 
 def test_a_one_sentence_turn_needs_only_the_pass_that_search_makes():

@@ -75,3 +75,9 @@ def sizes(folder: Path, source: Source = ENGLISH) -> list[int | None]:
 def missing(folder: Path, source: Source = ENGLISH) -> list[str]:
     found = zip(source.files, sizes(folder, source), strict=True)
     return [file.name for file, size in found if size is None]
+
+
+def check_size(folder: Path, file: File) -> None:
+    """Refuse another model's file under the same name, whose weights would lie elsewhere."""
+    if (size := (folder / file.name).stat().st_size) != file.size:
+        raise ValueError(f"{folder / file.name} has {size:,} bytes instead of {file.size:,}.")

@@ -11,6 +11,7 @@ import numpy.typing as npt
 
 from memwell.models import files
 from memwell.models.runtime import Session
+from memwell.models.tensors import Tensors
 from memwell.models.tokenizer import Tokenizer
 
 Floats = npt.NDArray[np.float32]
@@ -19,6 +20,12 @@ WINDOW = 160
 """Tokens in one pass through a model."""
 LONGEST_WORD = 100
 """Characters of a word that are read."""
+
+GRAPH = Path(__file__).with_name("data") / "english.onnx"
+INDEX = GRAPH.with_suffix(".json")
+VOCABULARY = "embeddings.word_embeddings.weight_quantized"
+MIDDLE = 3
+"""The fact tagger has its own copy of the layers after this many."""
 
 _UNKNOWN, _CLS, _SEP = 100, 101, 102
 
@@ -36,6 +43,14 @@ class WordTokens(NamedTuple):
     """The places in `ids` of the first word's tokens, then those of the second, and so on."""
     counts: npt.NDArray[np.intp]
     """How many tokens each word has: at least one."""
+
+
+class Pass(NamedTuple):
+    """A vector for each token, between those of the opening and closing markers."""
+
+    last: Floats
+    middle: Floats | None = None
+    """The same after `MIDDLE` layers. Only the English model gives them."""
 
 
 class Encoder(ABC):
@@ -60,8 +75,11 @@ class Encoder(ABC):
         """Tokenize only these words of the text."""
 
     @abstractmethod
+    def read(self, ids: list[int]) -> Pass: ...
+
     def run(self, ids: list[int]) -> Floats:
         """Return a vector for each token, between those of the opening and closing markers."""
+        return self.read(ids).last
 
     def embed(self, text: str) -> Floats:
         """Return the unit vector of the text's first window."""
@@ -69,6 +87,8 @@ class Encoder(ABC):
 
 
 class MiniLM(Encoder):
+    """Runs the downloaded weights in a graph of our own, since theirs hides the middle layers."""
+
     name = files.ENGLISH.repository
     """Stands in the store for the vectors of both built-in models."""
 
@@ -76,7 +96,13 @@ class MiniLM(Encoder):
         super().__init__()
         self._tokenizer = tokenize = tokenizer or Tokenizer(folder)
         self._word_ids = lru_cache(maxsize=8192)(lambda word: tokenize(word) or [_UNKNOWN])
-        self._session = Session(folder / files.WEIGHTS)
+        files.check_size(folder, files.ENGLISH.files[0])
+        tensors = Tensors(folder / files.WEIGHTS, INDEX)
+        layers = {name: tensors.whole(name) for name in tensors.names if name != VOCABULARY}
+        self._session = Session(GRAPH, layers)
+        del layers
+        # Read last and kept outside the graph, so that two copies are never in memory at once.
+        self._vocabulary = tensors.whole(VOCABULARY)
 
     def tokenize(self, text: str) -> list[int]:
         return self._tokenizer(text)
@@ -86,12 +112,7 @@ class MiniLM(Encoder):
         ids = [id for word in words for id in word]
         return WordTokens(ids, np.arange(len(ids)), np.fromiter(map(len, words), np.intp))
 
-    def run(self, ids: list[int]) -> Floats:
-        row = np.array([[_CLS, *ids, _SEP]], dtype=np.int64)
-        feed = {
-            "input_ids": row,
-            "attention_mask": np.ones_like(row),
-            "token_type_ids": np.zeros_like(row),
-        }
-        vectors: Floats = self._session.run(None, feed)[0][0]
-        return vectors
+    def read(self, ids: list[int]) -> Pass:
+        rows = self._vocabulary.take([[_CLS, *ids, _SEP]], axis=0)
+        last, middle = self._session.run(None, {"rows": rows})
+        return Pass(last[0], middle[0])

@@ -12,7 +12,7 @@ import numpy as np
 import sentencepiece
 
 from memwell.models import files
-from memwell.models.minilm import LONGEST_WORD, Encoder, Floats, WordTokens
+from memwell.models.minilm import LONGEST_WORD, Encoder, Floats, Pass, WordTokens
 from memwell.models.runtime import Session
 from memwell.models.tensors import Tensors, fitted
 
@@ -51,11 +51,10 @@ class Multilingual(Encoder):
         places = np.arange(counts.sum()) + (first - (counts.cumsum() - counts)).repeat(counts)
         return WordTokens(_model_ids(found["ids"]), places, counts)
 
-    def run(self, ids: list[int]) -> Floats:
+    def read(self, ids: list[int]) -> Pass:
         rows = self._tensors.rows("embeddings.word_embeddings.weight", [_START, *ids, _END])
         rows += self._positions[: len(rows)]
-        vectors: Floats = self._session.run(None, {"embeddings": rows[None]})[0][0]
-        return vectors
+        return Pass(self._session.run(None, {"embeddings": rows[None]})[0][0])
 
 
 def _model_ids(ids: list[int]) -> list[int]:

@@ -1,12 +1,13 @@
 """One text's passes through a model, shared by search and by the fact models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
 from memwell.models.loader import loader_for
-from memwell.models.minilm import WINDOW, Encoder, Floats, MiniLM
+from memwell.models.minilm import WINDOW, Encoder, Floats, MiniLM, Pass
 from memwell.models.on_demand import OnDemand, multilingual_loader
 from memwell.settings import Settings
 from memwell.text.foreign import is_foreign
@@ -22,30 +23,32 @@ class Reading:
         self.model = model
         self.text = text
         self.provisional = provisional
-        self._passes: dict[tuple[int, ...], Floats] = {}
+        self._passes: dict[tuple[int, ...], Pass] = {}
 
     @cached_property
     def ids(self) -> list[int]:
         return self.model.tokenize(self.text)
 
-    def run(self, ids: list[int]) -> Floats:
-        """Like `Encoder.run`, but remembered."""
+    def read(self, ids: list[int]) -> Pass:
+        """Like `Encoder.read`, but remembered."""
         key = tuple(ids)
         if key not in self._passes:
-            self._passes[key] = self.model.run(ids)
+            self._passes[key] = self.model.read(ids)
         return self._passes[key]
 
-    def opening(self) -> Floats:
-        """Return the token vectors of the first window, markers included."""
-        return self.run(self.ids[:WINDOW])
+    def run(self, ids: list[int]) -> Floats:
+        return self.read(ids).last
 
-    def of_words(self, spans: Sequence[tuple[int, int]]) -> Floats:
+    def of_words(
+        self, spans: Sequence[tuple[int, int]], of: Callable[[Pass], Floats] = attrgetter("last")
+    ) -> Floats:
         """Return a vector for each word, read in its context: the mean of its tokens' vectors.
 
         For plain prose the first window is the one that search reads, so it costs nothing more.
+        `of` gives the tokens' vectors of one window.
         """
         ids, places, counts = self.model.tokenize_words(self.text, spans)
-        windows = [self.run(ids[at : at + WINDOW])[1:-1] for at in range(0, len(ids), WINDOW)]
+        windows = [of(self.read(ids[at : at + WINDOW]))[1:-1] for at in range(0, len(ids), WINDOW)]
         sums = np.add.reduceat(np.concatenate(windows)[places], counts.cumsum() - counts)
         return np.asarray(sums / counts[:, None], np.float32)
 

@@ -42,12 +42,10 @@ class Session:
         options.enable_mem_pattern = False
         # Or the weights would take room in the runtime's arena, which grows by doubling.
         options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
-        # The runtime may go on reading these, so they live as long as the session.
-        self._weights = list(
-            map(onnxruntime.OrtValue.ortvalue_from_numpy, (weights or {}).values())
-        )
+        # The runtime copies these as it loads the graph.
+        values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, (weights or {}).values()))
         if weights:
-            options.add_external_initializers(list(weights), self._weights)
+            options.add_external_initializers(list(weights), values)
         session = onnxruntime.InferenceSession(
             str(path), options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER
         )
