@@ -20,6 +20,7 @@ from memwell.store.database import Transaction, to_micros
 from memwell.store.view import View
 
 _BYTES_A_VALUE = 200
+_SORTS = (float, str)
 _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -79,7 +80,8 @@ class _Values:
         self._code_of_slot: Array = np.zeros(1, np.intp)
         self._codes: dict[Hashable, int] = {None: 0}
         self._distinct: Array = np.array([None], object)
-        self._is_sort: dict[type | None, Array] = {sort: np.zeros(1, bool) for sort in (float, str)}
+        self._is_sort: dict[type | None, Array] = {sort: np.zeros(1, bool) for sort in _SORTS}
+        self._rough: dict[type | None, Array] = {sort: _roughly(sort, [None]) for sort in _SORTS}
         self._tested: LRUCache[str, Array] = LRUCache(16)
         self._characters = 0
 
@@ -106,6 +108,7 @@ class _Values:
             self._distinct = np.append(self._distinct, np.fromiter(new, object, len(new)))
             for sort, known in self._is_sort.items():
                 self._is_sort[sort] = np.append(known, [sort_of(each) is sort for each in new])
+                self._rough[sort] = np.append(self._rough[sort], _roughly(sort, new))
 
     def meeting(self, tests: Any) -> Array:
         """Say for each slot whether its value passes all tests, such as `{"gte": 2}`."""
@@ -118,8 +121,10 @@ class _Values:
         passed = np.zeros(len(self._distinct), bool)
         options = wanted if op in ("in", "nin") else [wanted]
         if op in _ORDERS:
-            alike = self._is_sort[sort_of(wanted)]
-            passed[alike] = _ORDERS[op](self._distinct[alike], np.array(wanted, object))
+            sort = sort_of(wanted)
+            alike, rough, bound = self._is_sort[sort], self._rough[sort], _roughly(sort, [wanted])
+            passed, tied = alike & _ORDERS[op](rough, bound), alike & (rough == bound)
+            passed[tied] = _ORDERS[op](self._distinct[tied], np.array(wanted, object))
         elif op != "contains" and not any(isinstance(each, list | dict) for each in options):
             known = map(self._codes.get, map(_identity, options))
             passed[[code for code in known if code is not None]] = True
@@ -131,6 +136,14 @@ class _Values:
             passed[len(done) :] = [OPERATORS[op](v, wanted) for v in self._distinct[len(done) :]]
             self._tested[key] = passed
         return passed
+
+
+def _roughly(sort: type | None, values: list[Any]) -> Array:
+    """Return stand-ins that NumPy compares quickly. They keep the values' order, but may tie."""
+    own = [each if sort_of(each) is sort else None for each in values]
+    if sort is str:
+        return np.array([(each or "").encode(errors="surrogatepass") for each in own], "S24")
+    return np.array([min(max(each or 0, -1e300), 1e300) for each in own], float)
 
 
 def _identity(value: Any) -> Hashable:
