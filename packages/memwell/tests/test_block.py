@@ -131,6 +131,29 @@ def test_a_problem_comes_with_how_it_ended(memory):
     assert block.index("E24") < block.index("kink") < block.index("that fixed it")
 
 
+def test_a_short_chat_comes_with_all_that_the_user_went_on_to_say(memory):
+    chat(
+        memory,
+        30,
+        "boiler keeps losing pressure",
+        "A: Look for a drip under the radiators.",
+        "nah it was a split expansion vessel",
+        "A: Glad you found it.",
+        "cheers",
+    )
+    block = recalled(memory, "boiler pressure is low again", limit=1)
+    assert ("expansion vessel" in block, "cheers" in block) == (True, False)
+
+
+def test_a_fact_is_found_however_small_a_part_of_its_turn_it_is(memory):
+    task = "Anyway, write a haiku about autumn rain, then translate it into French and Spanish."
+    chat(memory, 30, f"I drive a 2016 Skoda Octavia. {task}")
+    assert "Octavia" in recalled(memory, "which wiper blades fit my car")
+    [fact] = memory.facts()
+    memory.forget(fact.id)
+    assert "Octavia" not in recalled(memory, "which wiper blades fit my car")
+
+
 def test_yesterday_counts_from_when_the_question_is_asked(memory):
     chat(memory, 8, "how long should i proof focaccia", "A: Overnight in the fridge.")
     chat(memory, 1, "best way to sharpen a chisel?", "A: Use a whetstone at 25 degrees.")

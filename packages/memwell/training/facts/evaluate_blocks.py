@@ -1,6 +1,6 @@
 """Measure what reaches a prompt after a long history: `python evaluate_blocks.py DATA_FOLDER`.
 
-It also writes each held-out year's blocks to build/, to be graded by reading.
+It also writes each year's blocks to build/, to be graded by reading.
 """
 
 import json
@@ -70,5 +70,5 @@ def year(url: str, path: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as store:
         standing_facts(f"sqlite:///{store}/m.db", Path(sys.argv[1]))
-        for each in sorted(HERE.glob("heldout/year-*.json")):
+        for each in [*sorted(HERE.glob("years/*.json")), *sorted(HERE.glob("heldout/year-*"))]:
             year(f"sqlite:///{store}/m.db", each)

@@ -16,7 +16,9 @@ from memwell.recall.query import ParsedQuery
 from memwell.recall.recap import is_recap, recap
 from memwell.recall.search import Index
 from memwell.recall.signals.candidates import FEWEST
+from memwell.recall.stated import Stated
 
+_NEAREST_FACTS = 6
 _FUTURE = 0.5
 """A turn dated in the future, as by a wrong clock, has its score multiplied by this."""
 
@@ -39,21 +41,22 @@ class Lookup:
         self._limit = reader.query.limit
 
     def recall(self) -> Recollection:
-        return Recollection(hits=tuple(self._hits(for_block=False).values()))
+        return Recollection(hits=tuple(self._hits(None).values()))
 
-    def recollect(self, persona: Persona) -> Recollection:
-        hits = self._hits(for_block=True)
+    def recollect(self, persona: Persona, stated: Stated) -> Recollection:
+        hits = self._hits(stated)
         linker = Linker(self._entries, self._view, self._query, self._reader)
         links = linker.links(hits, persona.facts)
         return Recollection(persona.facts, tuple(hits.values()), tuple(links))
 
-    def _hits(self, *, for_block: bool) -> dict[int, Hit]:
+    def _hits(self, stated: Stated | None) -> dict[int, Hit]:
+        """With `stated`, choose the hits for a block."""
         if not (text := self._reader.query.text):
             return {}
         entries, view, query = self._entries, self._view, self._query
         scores = self._search(())
         scores = without_floods(entries, view, query, scores, self._search)
-        hits = self._best(scores, for_block)
+        hits = self._best(scores, stated)
         if any(tells_nothing(hit, text) for hit in hits.values()):
 
             def again(hidden: Collection[int]) -> Scores:
@@ -62,9 +65,7 @@ class Lookup:
 
                 return without_floods(entries, view, query, search(()), search)
 
-            hits = self._best(
-                without_askings(entries, view, self._reader, scores, again), for_block
-            )
+            hits = self._best(without_askings(entries, view, self._reader, scores, again), stated)
         return hits
 
     def _search(self, hidden: Collection[int]) -> Scores:
@@ -81,7 +82,11 @@ class Lookup:
         lowered = np.array(list(scores.values())) * np.where(future, _FUTURE, 1)
         return dict(sorted(zip(scores, lowered.tolist(), strict=True), key=lambda p: -p[1]))
 
-    def _best(self, scores: Scores, for_block: bool) -> dict[int, Hit]:
-        if for_block and scores and not is_recap(self._query):
-            scores = worth_a_line(self._entries, self._query, self._reader, scores)
+    def _best(self, scores: Scores, stated: Stated | None) -> dict[int, Hit]:
+        entries, query = self._entries, self._query
+        if stated and not is_recap(query):
+            facts = {}
+            if query.vector is not None and query.tokens is not None:  # a built-in model made it
+                facts = stated.nearest(query.vector, entries, self._view.visible, _NEAREST_FACTS)
+            scores = worth_a_line(entries, query, self._reader, scores, facts)
         return self._reader.ranked(dict(islice(scores.items(), self._limit)))

@@ -137,7 +137,10 @@ class Searcher:
                 excluded += loaded.numbers(tx, user.owner, current, query.exclude)
             reader = HitReader(view.narrow(tx), user, self._cache.for_view(view), query)
             lookup = Lookup(loaded.index, parsed, reader, excluded, loaded.shown(tx, view))
-            return lookup.recollect(persona(tx, user, view)) if persona else lookup.recall()
+            if not persona:
+                return lookup.recall()
+            loaded.stated.catch_up(tx, user)
+            return lookup.recollect(persona(tx, user, view), loaded.stated)
 
     def _update(self, tx: Transaction, user: User, loaded: UserIndex) -> None:
         if user.model != self._models.name:

@@ -7,6 +7,7 @@ from memwell.recall.facets import Facets
 from memwell.recall.index.arrays import Array
 from memwell.recall.index.packs import Pack
 from memwell.recall.search import Index
+from memwell.recall.stated import Stated
 from memwell.store import conversations, entries, packs
 from memwell.store.conversations import ConversationRef
 from memwell.store.database import Transaction
@@ -30,11 +31,13 @@ class UserIndex:
         self._stamp = stamp
         self._numbers: dict[ConversationRef, dict[str, int]] = {}
         self._facets = Facets()
+        self.stated = Stated()
+        """Only a block needs it, and catches it up."""
 
     @property
     def nbytes(self) -> int:
         ids = sum(map(len, list(self._numbers.values())))
-        return self.index.nbytes + self._facets.nbytes + ids * _BYTES_A_TURN_ID
+        return self.index.nbytes + self._facets.nbytes + self.stated.nbytes + ids * _BYTES_A_TURN_ID
 
     def has_vectors_of(self, model: str) -> bool:
         return self._stamp is not None and self._stamp[1] == model

@@ -322,6 +322,15 @@ def settled_between(tx: Transaction, owner: str, after: int, until: int) -> list
     return _select(tx, owner, rest, after, until)
 
 
+def traits_since(tx: Transaction, owner: str, seq: int) -> list[Any]:
+    """Return `(id, n, traits)` of the settled mentions that changed after `seq`."""
+    return tx.execute(
+        "SELECT id, n, traits FROM mentions "
+        f"WHERE owner = ? AND seq > ? AND traits IS NOT NULL AND status = {HOLDS}",
+        (owner, seq),
+    ).fetchall()
+
+
 def latest_holding(tx: Transaction, owner: str, limit: int) -> list[StoredMention]:
     rest = "AND status = 0 AND ended_at IS NULL AND traits IS NOT NULL ORDER BY seq DESC LIMIT ?"
     return _select(tx, owner, rest, limit)

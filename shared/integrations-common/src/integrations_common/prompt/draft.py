@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 
 from integrations_common.prompt import block
+from integrations_common.prompt.askings import is_question
 from integrations_common.prompt.excerpts import sentences_of, wanted_words
 from integrations_common.prompt.lines import Key, Line, key_of
 
@@ -13,6 +14,8 @@ _READ_CHARACTERS = 3000
 
 _SHORT_TURN = 130
 """In characters. A turn this short is shown whole."""
+_SHORT_MESSAGE = 320
+"""All that a person states in a turn this short is shown, if there is room."""
 _NEXT_SENTENCE, _DECAY = 0.04, 0.85
 """A line's second sentence is worth this share of its first, and each further one less."""
 _LEAST_GAIN = 0.002
@@ -26,14 +29,14 @@ _PLEASANTRY = re.compile(
 class Draft:
     """The sentences of one line that are chosen so far."""
 
-    def __init__(self, line: Line, query: str, wanted: dict[str, float], is_question: bool) -> None:
+    def __init__(self, line: Line, query: str, wanted: dict[str, float], is_asked: bool) -> None:
         self.sentences = sentences_of(line.note.text, query, _READ_CHARACTERS)
         if line.about and len(line.note.text) > _SHORT_TURN and len(self.sentences.each) > 1:
             wanted = {w: 0.6 * each for w, each in wanted_words(line.about[:300]).items()} | wanted
         worths = self.worths = (
             self.sentences.worths(wanted) if len(self.sentences.each) > 1 else [1.0]
         )
-        if is_question:  # what a short answer replies to is the last thing that was asked
+        if is_asked:  # what a short answer replies to is the last thing that was asked
             asked = [p for p, each in enumerate(self.sentences.each) if each.endswith(("?", "？"))]
             worths[asked[-1] if asked else -1] += 1
         self.best = worths.index(max(worths))
@@ -68,10 +71,16 @@ class Draft:
 
     def further(self, value: float) -> list[tuple[float, int]]:
         """Return the further sentences that a line of this value earns, each with its gain."""
-        if value * _NEXT_SENTENCE < _LEAST_GAIN:
+        is_short = self._who.startswith("user") and len(self.sentences.text) <= _SHORT_MESSAGE
+        if value * _NEXT_SENTENCE < _LEAST_GAIN and not is_short:
             return []
         gains = ((share * value, place) for share, place in self.others())
+        if is_short:
+            return [(g, p) for g, p in gains if g >= _LEAST_GAIN or self._is_statement(p)]
         return list(takewhile(lambda gain: gain[0] >= _LEAST_GAIN, gains))
+
+    def _is_statement(self, place: int) -> bool:
+        return self.worths[place] > 0.05 and not is_question(self.sentences.each[place])
 
     def text(self, chosen: set[int]) -> str:
         return block.escape(self.cut or self.sentences.joined(chosen))
@@ -89,7 +98,6 @@ class Draft:
         if self.best not in repeated:
             return core if len(self.sentences.text) > _SHORT_TURN else core - repeated
         for _, place in self.others():
-            is_statement = not self.sentences.each[place].endswith(("?", "？"))
-            if is_statement and self.worths[place] > 0.1 and self.key(place) not in said:
+            if self._is_statement(place) and self.key(place) not in said:
                 return self.with_needed(place)
         return set()

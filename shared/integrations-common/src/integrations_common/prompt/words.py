@@ -37,6 +37,7 @@ COMMON = POINTING | _listed(
     you your
     again another either else more other same there too
     alright continue cool fine good great hello hey hi hmm next nice sounds ahead
+    bye goodbye cheers ta thx ty lol haha perfect
     ahora bien como cómo con cuál de dónde el en entonces es gracias la las los mi para por qué que
     se si sí un una vale y à alors avec ce comment dans des du est et je le les maintenant merci mon
     oui où pourquoi quel quoi une danke dem der die ein eine ich ist ja jetzt mein meine mit nein

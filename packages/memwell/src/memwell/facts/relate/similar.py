@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+import numpy.typing as npt
 
 from memwell.models.minilm import Floats, MiniLM, unit
 from memwell.text.words import analyse
@@ -14,6 +15,8 @@ _LATEST, _PER_KIND, _PER_TERM = 256, 64, 16
 _TERMS = 12
 _KIND_BONUS, _TERM_BONUS, _UNRELATED = 0.15, 0.2, 0.42
 _ONE_AT_A_TIME = ("name", "language", "home", "work", "diet")
+_MAY_CHANGE = {"rule": "language", "household": "home"}
+"""News of one kind can change another, as "back to English" and "my wife and I moved" do."""
 
 
 def traits_of(vector: Floats) -> bytes:
@@ -22,9 +25,12 @@ def traits_of(vector: Floats) -> bytes:
     return _TRAITS_VERSION + bytes(scaled.astype(np.int8))
 
 
+def packed_vectors(traits: list[bytes]) -> npt.NDArray[np.int8]:
+    return np.frombuffer(b"".join(traits), np.int8).reshape(-1, 1 + MiniLM.dimensions)[:, 1:]
+
+
 def vectors_of(traits: list[bytes]) -> Floats:
-    rows = np.frombuffer(b"".join(traits), np.int8).reshape(-1, 1 + MiniLM.dimensions)
-    return unit(rows[:, 1:].astype(np.float32))
+    return unit(packed_vectors(traits).astype(np.float32))
 
 
 class SimilarFacts:
@@ -60,7 +66,8 @@ class SimilarFacts:
         scores += np.fromiter(bonuses.values(), np.float32)
         best = [pool[at] for at in np.argsort(-scores)[:most] if scores[at] > _UNRELATED]
         # The latest home is the likeliest to be current, however many earlier ones are closer.
-        latest = same_kind[-1:] if kind in _ONE_AT_A_TIME else []
+        changed = _MAY_CHANGE.get(kind or "", kind)
+        latest = self._by_kind[changed][-1:] if changed in _ONE_AT_A_TIME else []
         return [self._keys[row] for row in dict.fromkeys([*best, *latest])]
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from integrations_common.contract.types import Hit
 from integrations_common.prompt.follow_ups import is_vague
-from memwell.recall.index.arrays import Array
+from memwell.recall.index.arrays import Array, Slots
 from memwell.recall.index.entries import ASSISTANT, USER, Entries, Visibility
 from memwell.recall.links import cues
 from memwell.recall.links.updates import SITTING
 
 # Lengths are in terms.
 _SHORT_ANSWER, _SHORT_REPLY, _SHORT_OUTCOME, _TELLING_REPLY = 3, 12, 14, 3
-_TURNS_TO_AN_OUTCOME = 24
+_SHORT_CHAT, _TURNS_TO_AN_OUTCOME = 11, 24
 _SAME_SUBJECT = 0.15
 _POINTS_BACK = re.compile(r"\W*(?:\w+\W+){0,2}(?:those|these|them)\b", re.IGNORECASE)
 
@@ -24,6 +24,7 @@ class Exchanges:
 
     def __init__(self, entries: Entries, view: Visibility) -> None:
         self._entries, self._view = entries, view
+        self._rests: dict[int, Slots] = {}
 
     @cached_property
     def _outcomes(self) -> Array:
@@ -60,15 +61,20 @@ class Exchanges:
             return after if asks or entries.length[after] >= _TELLING_REPLY else 0
         return after if asks and entries.speaker[after] != entries.speaker[slot] else 0
 
+    def followed_by(self, slot: int) -> list[int]:
+        """Return what the user went on to say in a chat with an assistant that ended soon after.
+
+        Such a chat seldom changes its subject, and its later turns hold the details and the result.
+        """
+        entries, later = self._entries, self._rest_of_sitting(slot)
+        said = later[entries.role[later] == USER]
+        is_short = len(later) <= _SHORT_CHAT and len(said) < len(later)
+        return said.tolist() if is_short else []
+
     def outcome_of(self, slot: int) -> int:
         """Return the user's last "that fixed it" or "went with the blue one" soon after a turn."""
-        entries, later = self._entries, [slot]
-        while len(later) <= _TURNS_TO_AN_OUTCOME and (
-            after := self._beside(later[-1], self._view.after)
-        ):
-            later.append(after)
-        said = np.array(later[1:], np.intp)
-        said = said[entries.role[said] == USER]
+        entries, later = self._entries, self._rest_of_sitting(slot)
+        said = later[entries.role[later] == USER]
         if not len(said) or not self._outcomes[said].any():
             return 0
         found = 0
@@ -81,6 +87,16 @@ class Exchanges:
                 # The subject has changed, so any later outcome belongs to another problem.
                 break
         return found
+
+    def _rest_of_sitting(self, slot: int) -> Slots:
+        if slot not in self._rests:
+            later = [slot]
+            while len(later) <= _TURNS_TO_AN_OUTCOME and (
+                after := self._beside(later[-1], self._view.after)
+            ):
+                later.append(after)
+            self._rests[slot] = np.array(later[1:], np.intp)
+        return self._rests[slot]
 
     def _beside(self, slot: int, neighbours: Array) -> int:
         other, at = int(neighbours[slot]), self._entries.at

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Literal
 
 import numpy as np
 
 from integrations_common.contract.types import Fact, Hit, Link
 from integrations_common.prompt.askings import is_denial, is_question
+from integrations_common.prompt.words import subject_words
 from memwell.recall.hits import HitReader
 from memwell.recall.index.entries import Entries, Visibility
 from memwell.recall.links.exchanges import Exchanges
@@ -18,10 +18,10 @@ from memwell.recall.links.updates import Statement, Updates
 from memwell.recall.query import ParsedQuery
 from memwell.text.words import analyse
 
-_LEADING_HITS, _LEADING_SCORE = 3, 0.1
-"""Only the first `_LEADING_HITS` hits get sequels, and only if they score `_LEADING_SCORE`."""
-_REPLY, _OUTCOME, _HOP = 0.3, 0.6, 0.06
-"""The scores of a reply, an outcome and a second hop, as shares of their hit's score."""
+_LEADING_HITS, _LEADING_SCORE = 3, 0.03
+"""Only so many hits get sequels, and only if they have this score."""
+_REPLY, _OUTCOME, _REST, _HOP = 0.3, 0.6, 0.2, 0.06
+"""The scores of a reply, an outcome, the rest of a chat and a hop, as shares of their hit's."""
 _STATEMENT_CHARACTERS, _MOSTLY_A_QUESTION, _ONE_CHANGE = 240, 160, 200
 _ROUNDS = 3
 """An update may have an update of its own, and so on."""
@@ -94,9 +94,11 @@ class Linker:
             yield "question", hit.id, self._exchanges.question_of(slot, hit), 0
 
     def _sequels(self, hits: dict[int, Hit]) -> Iterable[_Wish]:
-        for rank, (slot, hit) in enumerate(islice(hits.items(), _LEADING_HITS)):
-            if hit.score < _LEADING_SCORE:
+        for rank, (slot, hit) in enumerate(hits.items()):
+            if rank >= _LEADING_HITS or hit.score < _LEADING_SCORE:
                 return
+            for other in self._exchanges.followed_by(slot):
+                yield "sequel", hit.id, other, _REST * hit.score
             if hit.kind == "turn":
                 # A long turn is clear without its reply, so that reply scores low unless the query
                 # asks what was replied.
@@ -118,6 +120,11 @@ class Linker:
                 yield hit.id, Statement(slot, fact, has_vector=False)
                 break
 
+    def _tells_something(self, hit: Hit) -> bool:
+        if hit.role == "user":
+            return bool(subject_words(hit.text[:_STATEMENT_CHARACTERS]))
+        return not is_denial(hit.text, self._reader.query.text)
+
     def _add(self, wishes: Iterable[_Wish]) -> dict[int, Hit]:
         """Read the turns and link them. Return, by slot, those that are new to the block."""
         wanted = [
@@ -130,7 +137,7 @@ class Linker:
         for n, (kind, to, slot, score) in wanted:
             if not (hit := hits.get(n)) or hit.id == to:
                 continue
-            if kind != "sequel" or not is_denial(hit.text, self._reader.query.text):
+            if kind != "sequel" or self._tells_something(hit):
                 self._links.append(Link(kind, to, replace(hit, score=score) if score else hit))
                 self._scores[hit.id] = max(score, self._scores.get(hit.id, 0))
                 if slot not in self._known:
