@@ -167,7 +167,6 @@ def test_a_literals_words_that_an_older_version_learned_are_not_shown(local, mem
     assert rule not in run(local, task, nodes).prompts[0]
 
 
-@pytest.mark.xfail(reason="Before a task, the fact model is not sure enough for the persona.")
 def test_a_short_statement_of_health_before_a_task_joins_the_persona(local, memory):
     run(local, "I am colour-blind. Build a snake game.")
     memory.flush(60)

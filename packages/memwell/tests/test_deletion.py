@@ -129,14 +129,14 @@ def test_another_process_sees_deletions_at_once(memory, url):
 @pytest.mark.parametrize("how", ["forget", "erase"])
 def test_work_in_progress_cannot_commit_after_a_deletion(memory, url, monkeypatch, how):
     reading, deleted = threading.Event(), threading.Event()
-    extract = distilling.extract
+    findings = distilling.findings
 
     def held_up(*given):
         reading.set()
         assert deleted.wait(60)
-        return extract(*given)
+        return findings(*given)
 
-    monkeypatch.setattr(distilling, "extract", held_up)
+    monkeypatch.setattr(distilling, "findings", held_up)
     [turn] = say(memory, FERRET, flush=False)
     assert reading.wait(60)
     call = "erase()" if how == "erase" else f"forget('{turn.id}')"

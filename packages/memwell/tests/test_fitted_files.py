@@ -40,7 +40,7 @@ def test_the_probe_passes_only_on_the_signals_that_the_weights_were_fitted_on(ch
 def test_the_manifest_has_a_script_for_every_fitted_file():
     kinds = ("*.onnx", "*.npy", "*.npz", "*.bin", "weights.json")
     shipped = {path.relative_to(SOURCE).as_posix() for each in kinds for path in SOURCE.rglob(each)}
-    assert shipped == {step["writes"] for step in STEPS}
+    assert shipped == {name for step in STEPS for name in step["writes"]}
     assert all((TRAINING / step["script"]).is_file() for step in STEPS)
 
 

@@ -136,8 +136,8 @@ def test_exit_with_work_queued_is_clean_and_loses_nothing(url):
 def test_keywords_work_at_once_and_flush_raises_on_expiry(memory, url, monkeypatch):
     say(memory, "Hello")
     memory.recall("hello")
-    go_on, extract = threading.Event(), distilling.extract
-    monkeypatch.setattr(distilling, "extract", lambda *given: go_on.wait(60) and extract(*given))
+    go_on, findings = threading.Event(), distilling.findings
+    monkeypatch.setattr(distilling, "findings", lambda *given: go_on.wait(60) and findings(*given))
     say(memory, "My kayak is orange.", flush=False)
     assert memory.recall("kayak")[0].kind == "turn"
     with pytest.raises(DeadlineExceeded):

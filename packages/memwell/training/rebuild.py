@@ -71,7 +71,7 @@ def main() -> None:
         sys.exit("\n".join(problems))
     NOTICE.write_text(notice(), encoding="utf-8")
     for step in steps:
-        print(f"{step['script']} writes {step['writes']}", flush=True)
+        print(f"{step['script']} writes {', '.join(step['writes'])}", flush=True)
         run(step, arguments.folder)
 
 

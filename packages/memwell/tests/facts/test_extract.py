@@ -245,3 +245,15 @@ def test_any_text_gives_trimmed_ordered_statements(text):
     found = statements(text)
     assert all(text[s.start : s.end] == text[s.start : s.end].strip() != "" for s in found)
     assert all(one.end <= other.start for one, other in pairwise(found))
+
+
+@pytest.mark.parametrize("text", ["ok dont commit yet", "dont commit that", "Don't push this."])
+def test_an_order_for_now_is_no_rule_and_takes_nothing_back(text):
+    found = extract(Reading(model(), text))
+    assert (found.statements, found.requests) == ([], [])
+
+
+def test_one_word_goes_with_the_statement_before_it():
+    assert facts("pls stop using emojis with me. ever. whats a mutex") == [
+        "pls stop using emojis with me. ever."
+    ]

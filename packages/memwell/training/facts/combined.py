@@ -1,6 +1,7 @@
 """More examples, made by putting labelled text into other surroundings."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ _JOINTS = (" ", " ", "\n", "\n\n")
 _CLAUSE_JOINTS = (" and ", ", ", " and ", ", and ", " ", "; ", " but ")
 _LISTS = ("", "", "About me:\n", "Some context. ", "Hi! ", "Things to know:\n")
 _PREFIXES = ("Sam: ", "@bot ", "(09:14) ", "User: ", "<maya> ", "hey ", "ok so ", "Hi, ", "btw ")
+_MARK = re.compile(r"'|[.,!?](?!\w)")
 
 Piece = Example | str
 
@@ -19,7 +21,10 @@ Piece = Example | str
 def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[Example]:
     """Yield about `count` examples. `pairs` are statements that the pair model is fitted on."""
     rng = random.Random(0)
-    english = ("written-everyday", "written-coding", "written-rules", "written-friends")
+    english = {
+        f"written-{x}"
+        for x in ("everyday", "coding", "rules", "friends", "passing", "changes", "asides")
+    }
     own = [e for e in examples if e.source in english]
     facts = [
         _alone(e.text[label.start : label.end], label.name, label.marks)
@@ -88,7 +93,27 @@ def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[
             " ".join(parts) + rng.choice(("", ".")), fact.labels[0].name, fact.labels[0].marks
         )
 
-    for _ in range(count // 15):
+    def order() -> Example:
+        """An order for now, which is no rule and asks nothing of memory, or a rule for good."""
+        verb, thing, action, habit = (
+            rng.choice(phrases[role]) for role in ("verb", "object", "action", "habit")
+        )
+        if rng.random() < 0.4:
+            form, what = rng.choice((("forbids", action), ("forbids", action), ("demands", habit)))
+            return _alone(rng.choice(phrases[form]).format(what), "convention")
+        form = rng.choice((*phrases["for_now"], "dont {}", "Don't {}.", "do not {}"))
+        what = (f"{verb} {thing}", verb, action) if form in phrases["for_now"] else ()
+        return _joined([form.format(rng.choice(what or (f"{verb} {thing}",)))], "")
+
+    typed = [e for e in examples if e.source.startswith("written") and e.text.isascii()]
+    typed = [e for e in typed if len(e.text) < 200]
+    asked = [e for e in own if not e.labels and 20 < len(e.text) < 90]
+
+    for _ in range(count // 19):
+        yield _unpunctuated(rng.choice([e for e in rng.sample(typed, 8) if "." in e.text] or typed))
+        yield _unpunctuated(_joined(rng.sample([rng.choice(facts), rng.choice(asked)], 2), " "))
+        yield _joined([rng.choice(asked), rng.choice(requests)], rng.choice(_JOINTS))
+        yield order()._replace(earlier=rng.choice(own).earlier)
         yield pasted()
         yield qualified()
         yield _joined(
@@ -144,6 +169,17 @@ def combined(examples: list[Example], pairs: list[str], count: int) -> Iterator[
 
 def _alone(text: str, name: str, marks: str = "") -> Example:
     return Example("combined", "", "U", text, (Label(0, len(text), name, marks),))
+
+
+def _unpunctuated(example: Example) -> Example:
+    """Return the example as someone types it who uses no capitals, stops, commas or apostrophes."""
+
+    def typed(end: int | None = None) -> str:
+        kept = _MARK.sub("\0", example.text)[:end]
+        return kept.replace("\0", "").lower()
+
+    labels = [x._replace(start=len(typed(x.start)), end=len(typed(x.end))) for x in example.labels]
+    return example._replace(source="combined", text=typed(), labels=tuple(labels))
 
 
 def _joined(pieces: list[Piece], joint: str, stopped: bool = False) -> Example:

@@ -8,6 +8,8 @@ from zlib import crc32
 
 import corpora
 
+from memwell.models.reading import Reader, Reading
+
 HERE = Path(__file__).parent
 
 Part = Literal["fit", "tune", "test"]
@@ -55,6 +57,12 @@ class Example(NamedTuple):
 def part_of(key: str) -> Part:
     tenth = crc32(key.encode()) % 10
     return "test" if tenth < 2 else "tune" if tenth == 2 else "fit"
+
+
+def reading_of(reader: Reader, text: str, english_share: float) -> Reading:
+    """MiniLM reads a share of the other languages, as it does while their model is missing."""
+    stands_in = crc32(text.encode()) % 100 < 100 * english_share
+    return Reading(reader.english, text) if stands_in else reader.reading(text)
 
 
 def table(path: Path) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""Fit the model that relates two statements: `python fit_pairs.py DATA_FOLDER [EPOCHS]`."""
+"""Fit the models that relate two statements: `python fit_pairs.py DATA_FOLDER`."""
 
 import random
 import re
@@ -17,18 +17,18 @@ import numpy as np
 import torch
 from examples import HERE, Part, part_of, table
 from huggingface_hub import hf_hub_download
-from onnxruntime.quantization import quantize_dynamic
-from passes import Remembering
 from safetensors.torch import load_file
-from slotted import slotted
+from slotted import moves, slotted
 from torch import Tensor, nn
 
 from memwell.facts.features import SHAPES
 from memwell.facts.kinds import KINDS, RELATIONS
 from memwell.facts.relate import pairs
+from memwell.models.reading import Reader
+from memwell.text.foreign import is_foreign
 
 _BASE = "sentence-transformers/paraphrase-MiniLM-L3-v2"
-_PAIRS_A_BATCH = 24
+_EPOCHS, _PAIRS_A_BATCH = 4, 24
 _CASE = [SHAPES.index("title"), SHAPES.index("upper")]
 _OTHER_KINDS = 3000
 _ROUGH_SHARE = 0.2
@@ -36,6 +36,11 @@ _SLOTTED = 4200
 _MANY = ("like", "self", "people", "pet", "project")
 _DENIES = re.compile(
     r"(?i)\b(?:no|not|never|used|hate|dislike|quit|stop\w*|favou?rite|any ?more)\b|n't|\d"
+)
+_CHANGES = re.compile(r"(?i)\b(?:now|longer|more|stop\w*|off|forget|drop\w*|again|back|quit)\b")
+_SOMETIMES = (
+    *(f"on {day}days" for day in ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")),
+    *("at weekends", "in winter", "when I travel", "on bad days", "at night", "on holiday"),
 )
 _AGAIN = (
     "{} now",
@@ -61,7 +66,21 @@ class Pair(NamedTuple):
 def written() -> Iterator[Pair]:
     for path in sorted(HERE.glob("pairs/*.tsv")):
         for label, older, newer in table(path):
-            yield Pair(label, older, newer, "tune" if part_of(older) == "tune" else "fit")
+            pair = Pair(label, older, newer, "tune" if part_of(older) == "tune" else "fit")
+            yield from [pair] * (2 if len(path.stem) == 2 else 1)  # other languages have few
+
+
+def exceptions(updates: list[Pair]) -> Iterator[Pair]:
+    """A new value that holds only at some times ends nothing."""
+    rng = random.Random(0)
+    for pair in updates:
+        if pair.part == "fit" and pair.older.startswith("I ") and re.search(r"\d", pair.older):
+            other = re.sub(r"\d+", str(rng.choice((2, 5, 10, 15, 25, 40, 75))), pair.older, count=1)
+            when = rng.choice(_SOMETIMES)
+            newer = rng.choice(
+                (f"{when[0].upper()}{when[1:]} {other}", f"{other.rstrip('.')} {when}")
+            )
+            yield Pair("link", pair.older, newer, "fit")
 
 
 def mined(folder: Path) -> Iterator[Pair]:
@@ -101,11 +120,20 @@ def unrelated(folder: Path, written_pairs: list[Pair]) -> Iterator[Pair]:
     for kind in ("like", "like", "self", "people"):
         for _ in range(_OTHER_KINDS // 8):
             yield Pair("none link same", *rng.sample(by_kind[kind], 2), "fit")
-    english = [pair for pair in written_pairs if pair.part == "fit" and pair.newer.isascii()]
+    for kinds in (("rule", "language"), ("rule", "rule"), ("rule", "guard"), ("health", "health")):
+        plain = [[text for text in by_kind[kind] if not _CHANGES.search(text)] for kind in kinds]
+        for _ in range(_OTHER_KINDS // 3):
+            yield Pair("none link same", *rng.sample(list(map(rng.choice, plain)), 2), "fit")
+    english = [pair for pair in written_pairs if pair.part == "fit" and not is_foreign(pair.newer)]
     for pair in english:
-        if pair.label == "back" or (pair.label == "ends" and rng.random() < 0.4):
-            kind = rng.choice(("like", "like", "self", "people"))
+        if pair.label in ("back", "ends"):
+            kind = rng.choice(("like", "self", "self", "people"))
             yield Pair("none link", rng.choice(by_kind[kind]), pair.newer, "fit")
+        # An update to one of two statements leaves the other true.
+        if pair.label == "ends" and len(pair.older) < 50 and rng.random() < 0.2:
+            other = rng.choice([text for text in rng.sample(by_kind["self"], 30) if len(text) < 50])
+            both = (text.rstrip(" .!") for text in rng.sample([pair.older, other], 2))
+            yield Pair("link", rng.choice((", ", " and ")).join(both), pair.newer, "fit")
 
 
 def alike(folder: Path, read: Callable[[str], pairs.Read]) -> Iterator[Pair]:
@@ -136,16 +164,14 @@ def _padded(arrays: list[np.ndarray]) -> Tensor:
     return torch.from_numpy(made)
 
 
-def _start(
-    base: str, model: Remembering, reads: list[tuple[str, pairs.Read]]
-) -> networks.PairModel:
+def _start(base: str, reader: Reader, reads: list[tuple[str, pairs.Read]]) -> networks.PairModel:
     """Start each word where the pretrained layers expect it: at the mean of its tokens' rows."""
     pretrained = load_file(hf_hub_download(base, "model.safetensors"))
     network, table = networks.PairModel(pretrained), pretrained["embeddings.word_embeddings.weight"]
     given = torch.from_numpy(np.concatenate([read.features.vectors for _, read in reads]))
     words = (text[a:b] for text, _ in reads for a, b in pairs.words_of(text))
     wanted = torch.stack(
-        [table[model.reader.english.tokenize(word[:100]) or [0]].mean(0) for word in words]
+        [table[reader.english.tokenize(word[:100]) or [0]].mean(0) for word in words]
     )
     given = torch.cat((given, torch.ones(len(given), 1)), 1)
     solved = torch.linalg.solve(given.T @ given + torch.eye(given.shape[1]), given.T @ wanted)
@@ -153,15 +179,18 @@ def _start(
     return network
 
 
-def main(folder: Path, epochs: int) -> None:
-    random.seed(0)
-    torch.manual_seed(0)
+def main(folder: Path, seed: int, path: Path) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
     torch.set_num_threads(1)
-    model = Remembering()
-    read = cache(lambda text: pairs.read(model.reading(text, 0.3)))
+    reader = Reader.complete()
+    read = cache(lambda text: pairs.read(examples.reading_of(reader, text, 0.3)))
     own = list(written())
     every = [*own, *mined(folder), *unrelated(folder, own), *alike(folder, read)]
     every += [Pair(*row, "fit") for row in slotted(_SLOTTED)]
+    for home, moved, other in moves(400):
+        every += [Pair("ends", home, moved, "fit"), Pair("none", home, other, "fit")]
+    every += exceptions([pair for pair in every if pair.label == "ends"])
     fitting, tuning = ([pair for pair in every if pair.part == part] for part in ("fit", "tune"))
     tuning = [pair for pair in tuning if " " not in pair.label]
     print(len(fitting), "pairs", flush=True)
@@ -185,7 +214,8 @@ def main(folder: Path, epochs: int) -> None:
         given = feed(batch)
         given["shapes"][:, :, _CASE] *= torch.rand(len(batch), 1, 1) > 0.3
         allowed = torch.tensor([[r in pair.label.split() for r in RELATIONS] for pair in batch])
-        chances = network(*given.values()).log_softmax(1)
+        with torch.autocast("cpu", torch.bfloat16):
+            chances = network(*given.values()).float().log_softmax(1)
         return -chances.masked_fill(~allowed, -1e4).logsumexp(1).sum() / _PAIRS_A_BATCH
 
     def report(network: nn.Module) -> str:
@@ -199,15 +229,14 @@ def main(folder: Path, epochs: int) -> None:
         return f"{overall:.2f} right; endings right and found above {'; '.join(each)}"
 
     sample = list(dict.fromkeys(text for pair in fitting for text in pair[1:3] if text.isascii()))
-    network = _start(_BASE, model, [(text, read(text)) for text in sample[:8000]])
+    network = _start(_BASE, reader, [(text, read(text)) for text in sample[:8000]])
     best = networks.train(
-        network, lambda: batches(drawn()), lambda batch: loss(network, batch), epochs, 2e-4, report
+        network, lambda: batches(drawn()), lambda batch: loss(network, batch), _EPOCHS, 2e-4, report
     )
-    networks.export(best, feed(fitting[:1]), pairs.PAIR_MODEL)
-    quantize_dynamic(
-        pairs.PAIR_MODEL, pairs.PAIR_MODEL, ["MatMul"], per_channel=True, reduce_range=True
-    )
+    networks.export(best, feed(fitting[:1]), path)
+    networks.quantize(path)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 4)
+    for number, model in enumerate(pairs.PAIR_MODELS):
+        main(Path(sys.argv[1]), number, model)

@@ -1,4 +1,4 @@
-"""Fit the model that labels a turn's words: `python fit_tagger.py DATA_FOLDER [EPOCHS]`."""
+"""Fit the two models that label a turn's words: `python fit_tagger.py DATA_FOLDER`."""
 
 import random
 import sys
@@ -13,15 +13,22 @@ import networks
 import numpy as np
 import torch
 from combined import combined
-from examples import HERE, Example
-from passes import Remembering
+from examples import HERE, Example, Label
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from slotted import moves
 from torch import Tensor, nn
 
 from memwell.facts import features
-from memwell.facts.extract.tagging import TAGGER, prose
+from memwell.facts.extract.tagging import ENGLISH_LAYERS, ENGLISH_TAGGER, TAGGER, prose
 from memwell.facts.features import SHAPES, Features
 from memwell.facts.kinds import ACTS, LABELS
+from memwell.models.minilm import WINDOW, MiniLM
+from memwell.models.reading import Reader
+from memwell.text.foreign import is_foreign
+from memwell.text.sentences import Span
 
+_BASE = "sentence-transformers/all-MiniLM-L6-v2"
 _FITS = 2
 _LONGEST = 110
 _WORDS_A_BATCH = 1100
@@ -32,6 +39,8 @@ _WEIGHTS = {
     "oasst": 2.0,
     "arena-hard": 1.5,
     "goemotions": 1.5,
+    "written-asides": 3.0,
+    "written-passing": 1.5,
     "sentences": 0.9,
     "combined": 0.6,
 }
@@ -45,6 +54,9 @@ class Encoded(NamedTuple):
     spellings: np.ndarray
     shapes: np.ndarray
     vectors: np.ndarray
+    """One for each word or, for the English tagger, the middle layer's for each token."""
+    words: np.ndarray
+    """The word that each of `vectors` belongs to, or -1 for a marker."""
     allowed: np.ndarray
     doubt: np.ndarray
     weight: np.ndarray
@@ -52,14 +64,15 @@ class Encoded(NamedTuple):
     flag_weights: np.ndarray
 
 
-def encode(model: Remembering, example: Example) -> Encoded | None:
+def encode(reader: Reader, english: bool, example: Example) -> Encoded | None:
     sentences = prose(example.text)
     sizes = accumulate(map(len, sentences))
     sentences = [s for s, size in zip(sentences, sizes, strict=True) if size - len(s) < _LONGEST]
     if not sentences:
         return None
-    english_share = 0.7 if example.source.startswith(("sentences", "combined")) else 0.2
-    own = features.features(model.reading(example.text, english_share), sentences)
+    spans = [span for words in sentences for span in words]
+    vectors, words_of = (_tokens if english else _words)(reader, example, spans)
+    own = features.features(example.text, sentences, np.zeros((len(spans), MiniLM.dimensions)))
     with_earlier = random.random() < 0.5 or any("^" in label.marks for label in example.labels)
     found = features.after(example.earlier if with_earlier else "", own)
     size, skipped = len(found.shapes), len(found.shapes) - len(own.shapes)
@@ -82,13 +95,29 @@ def encode(model: Remembering, example: Example) -> Encoded | None:
                 flags[row, 1:] = "~" in label.marks, "^" in label.marks
                 flag_weights[row, 1:] = weight[row] * (example.exact and label.name not in ACTS)
         at += len(words)
-    arrays = (found.spellings, found.shapes, found.vectors.astype(np.float16), allowed, doubt)
-    return Encoded(*(each[: _LONGEST + 30] for each in (*arrays, weight, flags, flag_weights)))
+    end = min(skipped + words_of.max() + 1, _LONGEST + 30)
+    spellings, shapes, *wanted = (
+        each[:end] for each in (*found[:2], allowed, doubt, weight, flags, flag_weights)
+    )
+    words_of = np.where(words_of < 0, -1, words_of + skipped)
+    return Encoded(spellings, shapes, vectors.astype(np.float16), words_of, *wanted)
 
 
-def _owners(example: Example, words: list[tuple[int, int]]) -> list[examples.Label | None]:
+def _words(reader: Reader, example: Example, spans: list[Span]) -> tuple[np.ndarray, np.ndarray]:
+    english_share = 0.7 if example.source.startswith(("sentences", "combined")) else 0.2
+    reading = examples.reading_of(reader, example.text, english_share)
+    return reading.of_words(spans), np.arange(len(spans))
+
+
+def _tokens(reader: Reader, example: Example, spans: list[Span]) -> tuple[np.ndarray, np.ndarray]:
+    ids, _, counts = reader.english.tokenize_words(example.text, spans)
+    words = np.arange(len(spans)).repeat(counts)[:WINDOW]
+    return reader.english.read(ids[:WINDOW]).middle, np.pad(words, 1, constant_values=-1)
+
+
+def _owners(example: Example, words: list[Span]) -> list[Label | None]:
     """Return each word's label. A mark goes with the word before it."""
-    owners: list[examples.Label | None] = []
+    owners: list[Label | None] = []
     for start, end in words:
         label = next((x for x in example.labels if x.start < end and start < x.end), None)
         attached = owners and (
@@ -112,16 +141,26 @@ def batches(encoded: list[Encoded]) -> list[list[Encoded]]:
 
 
 def stacked(batch: list[Encoded]) -> Encoded:
+    """In the result, `words` has each vector's share in each word."""
     size = min(len(each.weight) for each in batch)
-    columns = zip(*batch, strict=True)
-    return Encoded(*(torch.from_numpy(np.stack([a[:size] for a in column])) for column in columns))
+    made = {}
+    for name, column in zip(Encoded._fields, zip(*batch, strict=True), strict=True):
+        by_word = name not in ("vectors", "words")
+        tensors = [torch.from_numpy(each[:size] if by_word else each) for each in column]
+        made[name] = nn.utils.rnn.pad_sequence(tensors, True, -(name == "words"))
+    owns = (made["words"][:, None] == torch.arange(size)[:, None]).float()
+    made["words"] = owns / owns.sum(2, keepdim=True).clamp(min=1)
+    return Encoded(**made)._replace(vectors=made["vectors"].float())
 
 
 def loss(network: nn.Module, batch: list[Encoded]) -> Tensor:
     wanted = stacked(batch)
     if network.training:  # any text could have been typed in lower case
         wanted.shapes[:, :, _CASE] *= torch.rand(len(batch), 1, 1) > 0.25
-    output = network(wanted.spellings, wanted.shapes, wanted.vectors.float())
+    if isinstance(network, networks.EnglishTagger):
+        output = network(*wanted[:4])
+    else:
+        output = network(wanted.spellings, wanted.shapes, wanted.words @ wanted.vectors)
     chances = output[..., : len(LABELS)].log_softmax(2)
     right = chances.masked_fill(~wanted.allowed, -1e4).logsumexp(2)
     labels = -(wanted.weight * ((1 - wanted.doubt) * right + wanted.doubt * chances[..., 0])).sum()
@@ -131,7 +170,7 @@ def loss(network: nn.Module, batch: list[Encoded]) -> Tensor:
     return (labels + flags) / 100
 
 
-def main(folder: Path, epochs: int) -> None:
+def main(folder: Path, english: bool) -> None:
     random.seed(0)
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -142,25 +181,45 @@ def main(folder: Path, epochs: int) -> None:
     rows = [row for path in sorted(HERE.glob("pairs/*.tsv")) for row in examples.table(path)]
     statements = sorted({text for label, *texts in rows if label == "ends" for text in texts})
     fit += list(combined(fit, statements, _COMBINED))
-    model = Remembering()
+    homes = {text for home, moved, _ in moves(500) for text in (home, moved)}
+    fit += [
+        Example("sentences-moves", "", "U", t, (Label(0, len(t), "home"),)) for t in sorted(homes)
+    ]
+    if not english:  # the other languages are a small part of the text, and have no other tagger
+        fit += [e for e in fit if is_foreign(e.text)]
     tune = [e for e in public + written if e.part == "tune"]
-    fitting, tuning = ([x for e in part if (x := encode(model, e))] for part in (fit, tune))
+    encoder = partial(encode, Reader.complete(), english)
+    fitting, tuning = (
+        [x for e in part if not (english and is_foreign(e.text)) and (x := encoder(e))]
+        for part in (fit, tune)
+    )
     print(len(fitting), "turns;", sum(len(each.weight) for each in fitting), "words", flush=True)
     checks = batches(tuning)
 
     def report(network: nn.Module) -> str:
         return f"loss {sum(float(loss(network, batch)) for batch in checks):.2f}"
 
-    def fitted() -> nn.Module:
-        network = networks.Tagger()
+    def fitted(network: nn.Module) -> nn.Module:
         step = partial(loss, network)
-        return networks.train(network, partial(batches, fitting), step, epochs, 3e-3, report)
+        return networks.train(
+            network, partial(batches, fitting), step, 3 if english else 4, 3e-3, report
+        )
 
-    best = networks.Committee([fitted() for _ in range(_FITS)])
     sample = stacked(fitting[:1])
-    inputs = (sample.spellings, sample.shapes, sample.vectors.float())
-    networks.export(best, dict(zip(Features._fields, inputs, strict=True)), TAGGER)
+    arrays = (sample.spellings, sample.shapes, sample.words @ sample.vectors)
+    inputs = dict(zip(Features._fields, arrays, strict=True))
+    if english:
+        best = fitted(
+            networks.EnglishTagger(load_file(hf_hub_download(_BASE, "model.safetensors")))
+        )
+        networks.export(best.tagger, inputs, ENGLISH_TAGGER)
+        networks.export(best.pretrained, {"middle": sample.vectors}, ENGLISH_LAYERS)
+        networks.quantize(ENGLISH_LAYERS)
+    else:
+        members = [fitted(networks.Tagger()) for _ in range(_FITS)]
+        networks.export(networks.Committee(members), inputs, TAGGER)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 4)
+    main(Path(sys.argv[1]), english=False)
+    main(Path(sys.argv[1]), english=True)

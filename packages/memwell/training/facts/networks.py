@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import TypeVar
 
 import torch
+from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from memwell.facts.features import BUCKETS, SHAPES
 from memwell.facts.kinds import LABELS, RELATIONS
-from memwell.models.minilm import MiniLM
+from memwell.models.minilm import MIDDLE, MiniLM
 
 B = TypeVar("B")
 
 _SPELLED, _MEANT = 32, 96
+_PRETRAINED_RATE = 2.5e-4
 _STEPS = 64  # of int8, for one unit of a spelling's weights
 
 
@@ -46,9 +48,9 @@ class Words(nn.Module):
 class Tagger(nn.Module):
     """For each word: its label; whether a statement starts or ends there; `~`; and `^`."""
 
-    def __init__(self, hidden: int = 96) -> None:
+    def __init__(self, hidden: int = 96, dropout: float = 0.3) -> None:
         super().__init__()
-        self.words = Words(dropout=0.3)
+        self.words = Words(dropout=dropout)
         self.reader = nn.LSTM(self.words.size, hidden, batch_first=True, bidirectional=True)
         self.own = nn.Linear(2 * hidden, 160)
         self.whole = nn.Linear(2 * hidden, 160)
@@ -59,6 +61,36 @@ class Tagger(nn.Module):
         read = nn.functional.dropout(read, 0.2, self.training)
         # The whole turn bears on each word: a signature makes all before it someone else's.
         return self.output(torch.relu(self.own(read) + self.whole(read.amax(1, keepdim=True))))
+
+
+class UpperLayers(nn.Module):
+    """MiniLM's layers after `MIDDLE`. The lower ones stay as they are, so search's pass serves."""
+
+    def __init__(self, pretrained: dict[str, Tensor]) -> None:
+        super().__init__()
+        names = (f"encoder.layer.{n}." for n in range(MIDDLE, 6))
+        self.layers = nn.ModuleList(_Layer(_under(pretrained, name)) for name in names)
+
+    def forward(self, read: Tensor, mask: Tensor | None = None) -> Tensor:
+        for layer in self.layers:
+            read = layer(read, mask)
+        return read
+
+
+class EnglishTagger(nn.Module):
+    """Fitted as one and exported as two, since the layers read a long turn window by window."""
+
+    def __init__(self, pretrained: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.pretrained = UpperLayers(pretrained)
+        self.tagger = Tagger(hidden=64, dropout=0.1)
+
+    def forward(self, spellings: Tensor, shapes: Tensor, middle: Tensor, shares: Tensor) -> Tensor:
+        """`middle` is padded with zeros. `shares` has each token's share in each word's vector."""
+        mask = (middle[:, None, None, :, :8] == 0).all(4) * -1e4
+        with torch.autocast("cpu", torch.bfloat16):
+            tokens = self.pretrained(middle, mask)
+        return self.tagger(spellings, shapes, shares @ tokens.float())
 
 
 class Committee(nn.Module):
@@ -141,12 +173,13 @@ class _Layer(nn.Module):
         for name, module in zip(names, [*self.linear, *self.norms], strict=True):
             module.load_state_dict(_under(weights, f"{name}."))
 
-    def forward(self, read: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, read: Tensor, mask: Tensor | None) -> Tensor:
         query, key, value = (
             self.linear[n](read).reshape(read.shape[0], -1, 12, 32).transpose(1, 2)
             for n in range(3)
         )
-        attention = (query @ key.transpose(2, 3) * 32**-0.5 + mask).softmax(3)
+        attention = query @ key.transpose(2, 3) * 32**-0.5
+        attention = (attention if mask is None else attention + mask).softmax(3)
         attended = self.linear[3]((attention @ value).transpose(1, 2).flatten(2))
         read = self.norms[0](read + nn.functional.dropout(attended, 0.1, self.training))
         more = self.linear[5](nn.functional.gelu(self.linear[4](read)))
@@ -166,9 +199,17 @@ def train(
     report: Callable[[nn.Module], object],
 ) -> nn.Module:
     """Return the running average of the network's weights, which is steadier than the last."""
-    tables = [p for name, p in network.named_parameters() if name.endswith("table")]
-    others = [p for name, p in network.named_parameters() if not name.endswith("table")]
-    groups = [{"params": others}, {"params": tables, "weight_decay": 0.0}]
+    tables, pretrained, others = [], [], []
+    for name, weights in network.named_parameters():
+        is_pretrained = name.startswith("pretrained.")
+        (tables if name.endswith("table") else pretrained if is_pretrained else others).append(
+            weights
+        )
+    groups = [
+        {"params": others, "top": rate},
+        {"params": pretrained, "top": _PRETRAINED_RATE},
+        {"params": tables, "top": 2.5e-3, "weight_decay": 0.0},
+    ]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.95))
     for epoch in range(epochs):
@@ -177,11 +218,11 @@ def train(
         network.train()
         for step, batch in enumerate(shuffled):
             done = (epoch + step / len(shuffled)) / epochs
-            for group, top in zip(optimiser.param_groups, (rate, 2.5e-3), strict=True):
-                group["lr"] = top * min(30 * done + 0.02, 1.05 - done)
+            for group in optimiser.param_groups:
+                group["lr"] = group["top"] * min(30 * done + 0.02, 1.05 - done)
             optimiser.zero_grad()
             loss(batch).backward()
-            nn.utils.clip_grad_norm_(others, 2.0)
+            nn.utils.clip_grad_norm_(others + pretrained, 2.0)
             optimiser.step()
             if step % 20 == 0:
                 average.update_parameters(network)
@@ -210,3 +251,8 @@ def export(network: nn.Module, inputs: dict[str, Tensor], path: Path) -> None:
             opset_version=17,
             dynamo=False,
         )
+
+
+def quantize(path: Path) -> None:
+    """Store an exported network's matrices as int8."""
+    quantize_dynamic(path, path, ["MatMul"], per_channel=True, reduce_range=True)

@@ -5,7 +5,9 @@ import tomllib
 from collections.abc import Iterator
 from zoneinfo import available_timezones
 
-from examples import HERE
+from examples import HERE, table
+
+from memwell.text.words import is_unspaced
 
 _PEOPLE = [
     "My sister",
@@ -22,6 +24,23 @@ _PEOPLE = [
 ]
 _CONTINENTS = ("Europe/", "Asia/", "Africa/", "Australia/")
 _THINGS = ["bike", "car", "van", "kayak", "front door", "laptop", "tent"]
+
+
+def moves(count: int) -> Iterator[tuple[str, str, str]]:
+    """Yield a home in another language, a move away from it, and news that is no such move.
+
+    In `moves.tsv`, a place has two forms where the language declines it.
+    """
+    rng = random.Random(0)
+    for row in rng.choices(table(HERE / "moves.tsv"), k=count):
+        homes, *later, places = (cell.split("|") for cell in row)
+        old, new = (place.split("/") for place in rng.sample(places, 2))
+        stop = rng.choice(("", "." if not is_unspaced(old[0][0]) else "。"))
+        moved, other = (
+            frame.format(new[0 if "живу" in frame else -1]) + stop
+            for frame in map(rng.choice, later)
+        )
+        yield rng.choice(homes).format(old[0]) + stop, moved, other
 
 
 def slotted(count: int) -> Iterator[tuple[str, str, str]]:

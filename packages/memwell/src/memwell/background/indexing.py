@@ -2,15 +2,17 @@
 
 import itertools
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from integrations_common.engine_support import exiting, faults, fork_guard
 from memwell.background.parallel import map_for
 from memwell.background.taking_back import TakingBack
 from memwell.edits import hiding, rewriting
-from memwell.facts.distilling import Before, Distilled, distil
+from memwell.facts.distilling import Before, Distilled, distil, is_decreed
 from memwell.facts.echoes import Wording
+from memwell.facts.extract.statements import tag
+from memwell.facts.extract.tagging import Stretch
 from memwell.facts.relate.judging import Judge
 from memwell.facts.relate.known import KnownFacts
 from memwell.models.choice import Models
@@ -39,6 +41,7 @@ class _Result:
     """The mentions that the entry had."""
     before: Before
     vectors: bytes | None = None
+    tagged: list[Stretch] = field(default_factory=list)
     distilled: Distilled | None = None
     """None if the entry did not need distilling."""
     provisional: bool = False
@@ -73,7 +76,7 @@ class Indexing:
         reader = self._models.reader()
         judge = Judge(reader)
         done: dict[int, _Result] = {}
-        # The model's pass needs only the turn, so a backlog's passes share the idle cores.
+        # The models' passes need only the text, so a backlog's passes share the idle cores.
         readings = map_for(_SECONDS, partial(_embed, reader, bits), todo, self._foreground)
         with closing(readings):
             for result, reading in zip(todo, readings, strict=False):
@@ -175,7 +178,7 @@ def _with_context(tx: Transaction, owner: str, todo: list[Stored]) -> list[_Resu
 
 
 def _embed(reader: Reader, bits: int, result: _Result) -> Reading:
-    """Set the result's vectors, and return the reading, which remembers the model's pass."""
+    """Embed and tag the entry. Return the reading, which remembers the model's pass."""
     reading = reader.reading(result.entry.text, load=result.entry.role == "user")
     result.provisional = reading.provisional
     if result.entry.todo & bits & EMBED:
@@ -183,6 +186,9 @@ def _embed(reader: Reader, bits: int, result: _Result) -> Reading:
         result.vectors = b""
         with faults.guard("Reading a turn"):
             result.vectors = from_reading(reading, result.entry.role)
+    if result.entry.todo & DISTIL and not is_decreed(result.entry, result.known):
+        with faults.guard("Reading a turn"):
+            result.tagged = tag(reading, result.before.text)
     return reading
 
 
@@ -191,7 +197,8 @@ def _distil(judge: Judge, result: _Result, reading: Reading) -> None:
     result.distilled = Distilled(list(result.known), []) if entry.todo & DISTIL else None
     with faults.guard("Reading a turn"):
         if result.distilled and entry.role == "user":
-            result.distilled = distil(reading, entry, result.known, result.before, judge)
+            given = (result.tagged, entry, result.known, result.before, judge)
+            result.distilled = distil(reading, *given)
 
 
 def _echoes(result: _Result, withheld: list[StoredMention]) -> list[StoredMention]:

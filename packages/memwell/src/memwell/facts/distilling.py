@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memwell.facts.extract.statements import Request, Statement, describe, extract, read_alone
+from memwell.facts.extract.statements import Request, Statement, describe, findings
+from memwell.facts.extract.tagging import Stretch
 from memwell.facts.kinds import CATEGORIES
 from memwell.facts.relate.judging import Judge
 from memwell.facts.relate.similar import traits_of
@@ -39,10 +40,15 @@ class Distilled(NamedTuple):
 
 
 def distil(
-    reading: Reading, entry: Stored, known: list[StoredMention], before: Before, judge: Judge
+    reading: Reading,
+    tagged: list[Stretch],
+    entry: Stored,
+    known: list[StoredMention],
+    before: Before,
+    judge: Judge,
 ) -> Distilled:
-    """`known` are the mentions that the entry already has."""
-    if _is_decreed(entry, known):
+    """`known` are the mentions that the entry already has. A decreed entry needs no `tagged`."""
+    if is_decreed(entry, known):
         spans = [
             _judged(s, describe(Reading(reading.model, s.text)))
             if s.kind is None and s.status == HOLDS
@@ -55,9 +61,8 @@ def distil(
             Request(s.start, s.finish, "undo" if s.kind == "undo" else "forget") for s in waiting
         ]
     else:
-        found = extract(reading, before.text, before.left_open("pretend", entry.at))
-        statements = [_with_own_kind(each, reading, judge) for each in found.statements]
-        spans, requests = _merged(entry, known, statements), found.requests
+        found = findings(entry.text, tagged, before.left_open("pretend", entry.at))
+        spans, requests = _merged(entry, known, found.statements), found.requests
         if before.left_open("secret", entry.at):
             requests = [Request(0, 0, "secret"), *requests]
         after = max((span.finish for span in spans), default=0)
@@ -69,20 +74,11 @@ def distil(
     return Distilled(spans, requests)
 
 
-def _with_own_kind(statement: Statement, turn: Reading, judge: Judge) -> Statement:
-    text = turn.text[statement.start : statement.end]
-    if text == turn.text:
-        return statement
-    alone = Reading(turn.model, text, provisional=turn.provisional)
-    judge.read(text, alone)  # so that relating it needs no second pass
-    return read_alone(statement, alone)
-
-
 def mark(entry: Stored, start: int, end: int, act: str) -> StoredMention:
     return mentions.span_of(entry, start, end)._replace(status=MARK, kind=act)
 
 
-def _is_decreed(entry: Stored, known: list[StoredMention]) -> bool:
+def is_decreed(entry: Stored, known: list[StoredMention]) -> bool:
     """Say whether the entry's facts are given, so that the classifier has no say in them.
 
     Format version 1 stored no kinds, and its guesses are judged again.

@@ -9,7 +9,6 @@ import numpy as np
 import numpy.typing as npt
 
 from memwell.models.minilm import Floats, MiniLM
-from memwell.models.reading import Reading
 from memwell.text.sentences import Span
 from memwell.text.words import is_unspaced, word_spans
 
@@ -30,9 +29,8 @@ class Features(NamedTuple):
     vectors: Floats
 
 
-def features(reading: Reading, sentences: Sequence[list[Span]]) -> Features:
-    """Describe the words of some sentences of a text."""
-    text = reading.text
+def features(text: str, sentences: Sequence[list[Span]], vectors: Floats) -> Features:
+    """Describe the words of some sentences of a text. `vectors` has a row for each word."""
     spans = [span for words in sentences for span in words]
     shapes, end, quoted = [], 0, False
     for words in sentences:
@@ -45,7 +43,7 @@ def features(reading: Reading, sentences: Sequence[list[Span]]) -> Features:
             shapes.append(
                 (*case, first, first and breaks > 0, first and breaks > 1, quoted, asks, 0)
             )
-    return Features(_spelled(text, spans), np.array(shapes, np.float32), reading.of_words(spans))
+    return Features(_spelled(text, spans), np.array(shapes, np.float32), vectors)
 
 
 def after(earlier: str, own: Features) -> Features:

@@ -9,7 +9,7 @@ from memwell.store import mentions
 from memwell.store.database import Transaction
 from memwell.store.mentions import Standing
 
-STANDING = 68
+STANDING = 62
 """The chance, in percent, that a fact needs. A wrong line here is in every prompt, for good."""
 _SURE = 90
 _FACTS = 24

@@ -9,7 +9,7 @@ from memwell.models.reading import Reading
 from memwell.text.words import word_spans
 
 # Each decision needs the chance that its mistake deserves. See docs/facts.md.
-LASTING = 0.6
+LASTING = 0.5
 DOUBTFUL = 0.25
 """Enough for a fact where the turn is not kept, so that a missed fact would be lost."""
 _ACTS_NEED = {"secret": 0.5, "undo": 0.65, "forget": 0.4, "pretend": 0.6, "real": 0.25}
@@ -18,12 +18,12 @@ _ROLE_FOR_ASSISTANT = re.compile(r"(?i)(?:act as|you are|you're|be an?)\b(?!.*\b
 _SHARE_NEEDED = dict.fromkeys(PERSONA, 0.83) | {"health": 0.6}
 """A missed home costs more than a missed taste, and a missed allergy most."""
 _FOR_GOOD = re.compile(r"(?i)(?:please )?(?:always|never(?! mind)|from now on)\b")
-_RULE_FOR_GOOD = 0.75
-"""The least chance of a rule that the user opens by saying that it stands."""
+_ODDS_FOR_GOOD = 5
+"""Most orders in the fitting chats are for one task, so one that says it stands is underrated."""
 _MOST = 300
 
 _ENDS_IN_PRONOUN = re.compile(r"(?i)^[^,]{0,40}\b(?:those|these|them|that|it|there)(?: too)?\W*$")
-_OF_ANOTHER = re.compile(r"(?i)^and\b|\b(?:s?he'?s?|his|her|they)\b")
+_OF_ANOTHER = re.compile(r"(?i)\b(?:s?he'?s?|his|her|they)\b")
 _OF_ONESELF = re.compile(r"(?i)\b(?:i|im|ive|my|me|we|our|you)\b")
 _KINDS = slice(1, 1 + len(KINDS))
 _ACTS = slice(1 + len(KINDS), None)
@@ -64,24 +64,42 @@ def extract(
     reading: Reading, earlier: str = "", in_role: bool = False, needed: float = LASTING
 ) -> Findings:
     """Read one user turn. `earlier` is the turn before, and `in_role` how the last one ended."""
-    statements, requests = [], []
-    for stretch in stretches(reading, prose(reading.text), earlier):
+    return findings(reading.text, tag(reading, earlier), in_role, needed)
+
+
+def tag(reading: Reading, earlier: str) -> list[Stretch]:
+    """Do the costly part of `extract`, which needs nothing that came of earlier turns."""
+    return list(stretches(reading, prose(reading.text), earlier))
+
+
+def findings(text: str, tagged: list[Stretch], in_role: bool, needed: float = LASTING) -> Findings:
+    statements: list[Statement] = []
+    requests = []
+    for stretch in tagged:
         acts = stretch.chances[_ACTS]
         act = ACTS[acts.argmax()]
-        if act == "pretend" and _ROLE_FOR_ASSISTANT.match(
-            reading.text[stretch.start : stretch.end]
-        ):
+        if act == "pretend" and _ROLE_FOR_ASSISTANT.match(text[stretch.start : stretch.end]):
             continue  # the user stays who they are
         if acts.sum() > _ACTS_NEED[act]:
             in_role = act == "pretend" or (in_role and act != "real")
             if not in_role and act != "real":
                 requests.append(Request(stretch.start, stretch.end, act))
         elif not in_role:
-            statement = _statement(reading.text, stretch)
+            statement = _statement(text, stretch)
             if statement.lasting > needed * _SHARE_NEEDED.get(statement.kind, 1):
-                statements.append(statement)
+                _add(text, statements, statement)
     likeliest = sorted(statements, key=lambda statement: -statement.lasting)[:_MOST]
     return Findings(sorted(likeliest), requests, in_role)
+
+
+def _add(text: str, statements: list[Statement], new: Statement) -> None:
+    """One word, as in "No emojis. Ever.", goes with the statement before it, or else leans."""
+    if len(word_spans(text, new.start, new.end - 1)) > 1:
+        statements.append(new)
+    elif statements and not text[statements[-1].end : new.start].strip():
+        statements[-1] = statements[-1]._replace(end=new.end)
+    else:
+        statements.append(new._replace(leans=True))
 
 
 def describe(reading: Reading) -> Statement:
@@ -97,27 +115,20 @@ def describe(reading: Reading) -> Statement:
     return Statement(0, len(text), best.kind, 1.0, standing, False, best.passing)
 
 
-def read_alone(statement: Statement, alone: Reading) -> Statement:
-    """Take the kind from the statement by itself. Its turn only tells whether it is a fact."""
-    # "got a flat with his girlfriend" goes on about someone who was named before it.
-    if _OF_ANOTHER.search(alone.text) and not _OF_ONESELF.search(alone.text):
-        return statement._replace(leans=True, standing=0.0)
-    if statement.leans or statement.passing:
-        return statement
-    again = describe(alone)
-    standing = max(statement.lasting * min(again.standing, 1), _least(again.kind, alone.text))
-    return statement._replace(kind=again.kind, standing=standing)
-
-
-def _least(kind: Kind, text: str) -> float:
-    return _RULE_FOR_GOOD if kind in ("rule", "guard", "language") and _FOR_GOOD.match(text) else 0
-
-
 def _statement(text: str, stretch: Stretch) -> Statement:
-    kinds, passing = stretch.chances[_KINDS], stretch.passing > 0.5
-    kind, said = KINDS[kinds.argmax()], text[stretch.start : stretch.end]
-    least = _least(kind, said) if kinds.sum() > DOUBTFUL else 0
-    standing = 0.0 if passing else max(float(stretch.chances[_PERSONA].sum()), least)
-    leans = stretch.leaning > 0.5 or bool(_ENDS_IN_PRONOUN.search(said))
-    where = (stretch.start, stretch.end)
-    return Statement(*where, kind, max(float(kinds.sum()), least), standing, leans, passing)
+    said, chances = text[stretch.start : stretch.end], stretch.chances.copy()
+    if _FOR_GOOD.match(said):
+        chances[0] /= _ODDS_FOR_GOOD
+        chances /= chances.sum()
+    kinds, passing, standing = (
+        chances[_KINDS],
+        stretch.passing > 0.5,
+        float(chances[_PERSONA].sum()),
+    )
+    # "got a flat with his girlfriend" goes on about someone who was named before it.
+    is_of_another = bool(
+        stretch.start and _OF_ANOTHER.search(said) and not _OF_ONESELF.search(said)
+    )
+    leans = stretch.leaning > 0.5 or is_of_another or bool(_ENDS_IN_PRONOUN.search(said))
+    found = (stretch.start, stretch.end, KINDS[kinds.argmax()], float(kinds.sum()))
+    return Statement(*found, 0.0 if is_of_another or passing else standing, leans, passing)

@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memwell.facts.features import after, features
+from memwell.facts.features import Features, after, features
 from memwell.facts.kinds import LABELS
-from memwell.models.minilm import Floats
+from memwell.models.minilm import Floats, MiniLM, Pass
 from memwell.models.reading import Reading
 from memwell.text.sentences import Span, sentences
 from memwell.text.words import word_spans
 
 TAGGER = Path(__file__).parents[1] / "data/tagger.onnx"
+"""For any language. It reads the vectors that search uses."""
+ENGLISH_LAYERS, ENGLISH_TAGGER = map(TAGGER.with_name, ("english_layers.onnx", "english.onnx"))
+"""MiniLM's upper layers, fitted for this job, and the tagger that reads their vectors."""
 
+_ENGLISH_SHARE = 0.55
 _LONGEST_SENTENCE = 1500
 """In characters. A longer run with no full stop is read at its two ends."""
 _WORDS_AT_EACH_END = 3000
@@ -68,10 +72,7 @@ def stretches(reading: Reading, read: list[list[Span]], earlier: str = "") -> It
     """Label the sentences `read` of a turn. `earlier` is the turn before it."""
     if not read:
         return
-    own = features(reading, read)
-    inputs = {name: array[None] for name, array in after(earlier, own)._asdict().items()}
-    output = reading.model.network(TAGGER).run(None, inputs)[0][0, -len(own.shapes) :]
-    odds = np.exp(np.clip(output, -30, 30))
+    odds = np.exp(np.clip(_tagged(reading, read, earlier), -30, 30))
     labels = odds[:, : len(LABELS)] / odds[:, : len(LABELS)].sum(axis=1, keepdims=True)
     flags = odds[:, len(LABELS) :] / (1 + odds[:, len(LABELS) :])
     # Where the label changes, a weaker sign of a boundary is enough.
@@ -79,12 +80,36 @@ def stretches(reading: Reading, read: list[list[Span]], earlier: str = "") -> It
     for words, first in zip(read, accumulate(map(len, read), initial=0), strict=False):
         within = slice(first, first + len(words))
         for a, b in pairwise(_boundaries(reading.text, words, cuts[within], labels[within, 0])):
-            start, rows = words[a][0], slice(first + a, first + b)
+            joins = 0 < a < b - 1 and reading.text[slice(*words[a])] == "and"
+            start, rows = words[a + joins][0], slice(first + a, first + b)
             end = start + len(reading.text[start : words[b - 1][1]].rstrip(_LOOSE))
             # One word that was cut off, such as "and" or "btw", says nothing by itself.
             if start < end and (b - a == len(words) or _SEVERAL.search(reading.text, start, end)):
                 _, passing, leaning = flags[rows].mean(axis=0).tolist()
                 yield Stretch(start, end, labels[rows].mean(axis=0), passing, leaning)
+
+
+def _tagged(reading: Reading, read: list[list[Span]], earlier: str) -> Floats:
+    """Return the tagger's outputs, with a row for each word."""
+    network, spans = reading.model.network, [span for words in read for span in words]
+
+    def refined(window: Pass) -> Floats:
+        assert window.middle is not None
+        vectors: Floats = network(ENGLISH_LAYERS).run(None, {"middle": window.middle[None]})[0][0]
+        return vectors
+
+    def tagged(tagger: Path, found: Features) -> Floats:
+        inputs = {name: array[None] for name, array in after(earlier, found)._asdict().items()}
+        output: Floats = network(tagger).run(None, inputs)[0][0]
+        return output[-len(spans) :]
+
+    found = features(reading.text, read, reading.of_words(spans))
+    general = tagged(TAGGER, found)
+    if not isinstance(reading.model, MiniLM) or reading.provisional:
+        return general
+    # The two err on different sentences, so their mean is better than either.
+    english = tagged(ENGLISH_TAGGER, found._replace(vectors=reading.of_words(spans, refined)))
+    return general + _ENGLISH_SHARE * (english - general)
 
 
 def _boundaries(text: str, words: list[Span], cuts: Floats, nothing: Floats) -> list[int]:

@@ -6,13 +6,14 @@ from typing import Literal
 from cachetools import LRUCache
 
 from memwell.facts.relate import pairs
-from memwell.facts.relate.limits import Claim, may_end, plain_words
+from memwell.facts.relate.limits import Claim, are_tied, may_end, plain_words
 from memwell.models.reading import Reader, Reading
 from memwell.text.foreign import is_foreign
 
 # An ending hides a statement, so it has to be nearly sure. In doubt the block shows both.
-ENDS, _ENDS_FOREIGN, _ENDS_HOME = 0.85, 0.95, 0.6
+ENDS, _ENDS_FOREIGN, _ENDS_HOME, _ENDS_UNTIED = 0.85, 0.95, 0.6, 0.985
 _MOVED = re.compile(r"(?i)\b(?:moved|relocated|now)\b")
+_ARRIVAL = re.compile(r"\bto (\w{3,})")
 _TAKES_BACK = 0.5
 _REMEMBERED = 32
 _IN_YEAR = re.compile(r" in (?:19|20)\d\d\b")
@@ -58,5 +59,9 @@ class Judge:
 def _needed(older: Claim, newer: Claim) -> float:
     if is_foreign(older.text) or is_foreign(newer.text):
         return _ENDS_FOREIGN
-    # Between two homes, the model's doubt is only whether one place lies within the other.
-    return _ENDS_HOME if older.kind == newer.kind == "home" and _MOVED.search(newer.text) else ENDS
+    if older.kind == "home" and newer.kind in ("home", "household") and _MOVED.search(newer.text):
+        # With a new place, the model's doubt is only whether one place lies within the other.
+        arrival = _ARRIVAL.search(newer.text)
+        is_new = newer.kind == "home" and not (arrival and arrival[1].lower() in older.text.lower())
+        return _ENDS_HOME if is_new else ENDS
+    return ENDS if are_tied(older, newer) else _ENDS_UNTIED

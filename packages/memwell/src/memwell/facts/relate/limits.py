@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from integrations_common.prompt.words import subject_words
 from memwell.text.foreign import is_foreign
 from memwell.text.normal import normalized
 from memwell.text.sentences import sentences
@@ -26,7 +27,7 @@ _DENIAL = r"not|no|never|\w+n['’]?t|dislike\w*|hate\w*|any ?more|off|over|bore
 _NEGATIVE = re.compile(rf"(?i)\b(?:{_DENIAL})\b")
 _CHANGE = re.compile(
     rf"(?i)\b(?:{_DENIAL}|now|new|days|used to|instead|quit|stopped|left|sold|rid|up"
-    r"|died|passed|lost"
+    r"|died|passed|lost|traded|away|removed|bought|learn\w+|finished|raised|down|laps\w+"
     r"|moved?|changed?|switched|dropped|cancel\w+|replaced|turned|became|meant|sorry|rehomed|put)\b"
 )
 _ONLY_PAST = re.compile(r"(?i)\bused to\b(?!.*\b(?:but|now)\b)")
@@ -57,11 +58,14 @@ def plain_words(text: str) -> str:
 
 def may_end(older: Claim, newer: Claim) -> bool:
     is_several = len(sentences(older.text)) > 1 or ";" in older.text.rstrip(";")
+    is_several |= _leaves_a_clause(older, newer)
     groups = [group for group in _APART if {older.kind, newer.kind} & group]
     is_apart = len(groups) > 1 and (
-        "people" in (older.kind, newer.kind) or _terms(older).isdisjoint(_terms(newer))
+        "people" in (older.kind, newer.kind) or not _share_a_word(older, newer)
     )
     if is_apart or is_several or newer.passing or newer.leans or older.leans:
+        return False
+    if len(_terms(newer)) < 2 and not _share_a_word(older, newer):  # "moved in!" gives no new value
         return False
     if is_foreign(older.text) != is_foreign(newer.text):  # the model never saw such pairs
         return False
@@ -72,6 +76,24 @@ def may_end(older: Claim, newer: Claim) -> bool:
     if older.kind in _MANY and not is_foreign(newer.text) and not _tells_of_change(older, newer):
         return False
     return not _is_dated_outside(older, newer) and not _is_one_more(older, newer)
+
+
+def _leaves_a_clause(older: Claim, newer: Claim) -> bool:
+    """Say whether the newer speaks of one part of "bank is A, pension is B", and not the other."""
+    clauses = [set(analyse(clause).terms) for clause in older.text.split(", ")]
+    touched = [not terms.isdisjoint(_terms(newer)) for terms in clauses if len(terms) > 1]
+    return any(touched) and not all(touched)
+
+
+def are_tied(older: Claim, newer: Claim) -> bool:
+    """Say whether two statements share a word, or a matter of which a person has only one."""
+    kinds = {older.kind, newer.kind}
+    is_one_matter = "people" not in kinds and any(kinds <= group for group in _APART)
+    return is_one_matter or _share_a_word(older, newer)
+
+
+def _share_a_word(older: Claim, newer: Claim) -> bool:
+    return not set(subject_words(older.text)).isdisjoint(subject_words(newer.text))
 
 
 def _is_one_more(older: Claim, newer: Claim) -> bool:

@@ -12,7 +12,9 @@ from memwell.models.minilm import Floats, MiniLM, unit
 from memwell.models.reading import Reading
 from memwell.text.words import analyse, word_spans
 
-PAIR_MODEL = Path(__file__).parents[1] / "data/pairs.onnx"
+PAIR_MODELS = [Path(__file__).parents[1] / f"data/pairs_{number}.onnx" for number in (1, 2)]
+"""Two fits of one model. Each is sure of some wrong endings, but seldom of the same ones."""
+_WORTH_A_SECOND = 0.2
 
 WORDS = 64
 """How much of a statement is read."""
@@ -41,7 +43,8 @@ def read(reading: Reading) -> Read:
     if not words:
         return read(Reading(reading.model, "."))
     stems = [next(iter(analyse(text[start:end]).terms), 0) for start, end in words]
-    return Read(features(reading, [words]), np.array(stems, np.int64), reading.provisional)
+    found = features(text, [words], reading.of_words(words))
+    return Read(found, np.array(stems, np.int64), reading.provisional)
 
 
 def inputs(older: Read, newer: Read) -> dict[str, npt.NDArray[np.generic]]:
@@ -68,6 +71,11 @@ def inputs(older: Read, newer: Read) -> dict[str, npt.NDArray[np.generic]]:
 def chances(model: MiniLM, older: Read, newer: Read) -> dict[str, float]:
     """Return the chance of each of `RELATIONS`."""
     feed = {name: array[None] for name, array in inputs(older, newer).items()}
-    output = model.network(PAIR_MODEL).run(None, feed)[0][0]
-    odds = np.exp(output - output.max())
-    return dict(zip(RELATIONS, (odds / odds.sum()).tolist(), strict=True))
+    outputs = []
+    for path in PAIR_MODELS:
+        outputs.append(model.network(path).run(None, feed)[0][0])
+        odds = np.exp((mean := np.mean(outputs, axis=0)) - mean.max())
+        found = dict(zip(RELATIONS, (odds / odds.sum()).tolist(), strict=True))
+        if found["ends"] + found["back"] < _WORTH_A_SECOND:
+            break
+    return found
