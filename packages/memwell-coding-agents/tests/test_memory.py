@@ -73,9 +73,10 @@ def test_a_rule_crosses_repositories_only_if_stated_for_all(shop, other):
     told.say("In all my projects, never add emoji to commit messages. Always use pnpm.")
     told.say("Never install packages globally.")
     told.say("The password page is broken in all my projects.")
+    told.say("bump lodash in all my projects")
     given = Session(other).start()
     assert "never add emoji" in given
-    assert [word for word in ("pnpm", "globally", "password") if word in given] == []
+    assert [word for word in ("pnpm", "globally", "password", "lodash") if word in given] == []
     assert Session(shop).start().count("emoji") == 1
 
 

@@ -32,6 +32,7 @@ _ALWAYS = _pattern(
     (?!(?:mind|seen|heard|been|had|got|done|saw|knew|thought|said|told|the|an?|in|on|at|so|too
         |true|false|null|empty|good|\w+ing|\w+[^e]ed|\w+[^su]s)\b)[a-z]{{2,}}"""
 )
+_A_HABIT = _pattern(rf"\b(?:always|never|prefer|want|like|use|rule|no|{_DONT})\b")
 _FOR_NOW = _pattern(
     r"""\b(?:yet|today|tonight|tomorrow|temporarily|right\ now|for\ (?:now|the\ moment)
     |this\ (?:time|once|round|run|task|session|week))\b"""
@@ -51,8 +52,14 @@ def sentences(text: str) -> list[str]:
 
 
 def is_general(sentence: str) -> bool:
-    """Say whether a rule is stated for all projects. "Always" and "everywhere" do not say so."""
-    return bool(_GENERAL.search(sentence))
+    """Say whether a rule is stated for all projects. "Always" and "everywhere" do not say so.
+
+    A task or a report can end in those words too: "bump lodash in all my projects".
+    """
+    if not (found := _GENERAL.search(sentence)):
+        return False
+    is_last = not any(map(str.isalpha, sentence[found.end() :]))
+    return not is_last or bool(_A_HABIT.search(sentence) or _FOR_GOOD.search(sentence))
 
 
 def is_bounded(sentence: str) -> bool:
