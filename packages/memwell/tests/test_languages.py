@@ -16,7 +16,7 @@ from integrations_common._policy.shared_state import close_all
 from integrations_common.testing.fixtures import eventually
 from memwell.models import download, files, on_demand
 from memwell.models.minilm import unit
-from memwell.models.reading import Reading
+from memwell.models.reading import Reader, Reading
 from memwell.settings import Settings
 from memwell.text.foreign import is_foreign
 
@@ -219,3 +219,19 @@ def test_an_unknown_setting_is_a_mistake(sqlite_url, monkeypatch):
     monkeypatch.setenv("MEMWELL_MULTILINGUAL", "maybe")
     with pytest.raises(ConfigurationError, match="auto, local, off"):
         open_memory(sqlite_url)
+
+
+@pytest.mark.parametrize(
+    ("told", "moved", "name"),
+    [
+        ("Me llamo Lucía y vivo en Sevilla.", "Me mudé a Bilbao la semana pasada.", "Lucía"),
+        ("我叫李明，住在成都。", "我上周搬到杭州了。", "李明"),
+        ("Ich heiße Jana und wohne in Trier.", "Ich bin nach Rostock gezogen.", "Jana"),
+    ],
+)
+def test_a_move_ends_nothing_else_that_was_said_with_the_old_home(sqlite_url, told, moved, name):
+    Reader.complete()
+    memory = open_memory(sqlite_url)
+    say(memory, told, at="2025-01-01")
+    say(memory, moved, at="2025-02-01")
+    assert name in "".join(texts(memory.facts()))

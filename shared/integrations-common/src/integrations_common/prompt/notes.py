@@ -8,6 +8,7 @@ from integrations_common.contract.types import Fact, Hit, Recollection, Turn
 from integrations_common.prompt import block
 from integrations_common.prompt.excerpts import excerpt
 from integrations_common.prompt.tense import asks_about_past
+from integrations_common.prompt.words import subject_words
 
 _REFERENT_CHARACTERS = 160
 
@@ -44,7 +45,7 @@ def notes_of(hit: Hit, query: str) -> Iterator[Note]:
             yield note_of(old.now)
         if asks_about_past(query):
             yield Note(old.text, hit.at, f"{voice(hit)} (no longer true since {old.since.date()})")
-    if not hit.outdated or any(character.isalnum() for character in text):
+    if not hit.outdated or subject_words(text):
         yield Note(text, hit.at, voice(hit))
 
 

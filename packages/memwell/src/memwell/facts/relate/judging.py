@@ -5,6 +5,7 @@ from typing import Literal
 
 from cachetools import LRUCache
 
+from memwell.facts.extract.statements import describe
 from memwell.facts.relate import pairs
 from memwell.facts.relate.limits import Claim, are_tied, may_end, plain_words
 from memwell.models.reading import Reader, Reading
@@ -14,6 +15,7 @@ from memwell.text.foreign import is_foreign
 ENDS, _ENDS_FOREIGN, _ENDS_HOME, _ENDS_UNTIED = 0.85, 0.95, 0.6, 0.985
 _MOVED = re.compile(r"(?i)\b(?:moved|relocated|now)\b")
 _ARRIVAL = re.compile(r"\bto (\w{3,})")
+_CLAUSE_END = re.compile(r"[,，、،]| (?:y|e|et|und|en|i|и) ")
 _TAKES_BACK = 0.5
 _REMEMBERED = 32
 _IN_YEAR = re.compile(r" in (?:19|20)\d\d\b")
@@ -43,13 +45,22 @@ class Judge:
             return "both"
         # To the model any year sounds long past, and `may_end` has checked the years.
         texts = (_IN_YEAR.sub("", claim.text) for claim in (older, newer))
-        return "ends" if self._chances(*texts)["ends"] > _needed(older, newer) else "both"
+        ends = self._chances(*texts)["ends"] > _needed(older, newer)
+        return "ends" if ends and self._is_one_matter(older.text, newer.text) else "both"
 
     def takes_back(self, older: str, request: str) -> bool:
         return self._chances(older, request)["back"] > _TAKES_BACK
 
     def _chances(self, older: str, newer: str) -> dict[str, float]:
         return pairs.chances(self._reader.english, self.read(older), self.read(newer))
+
+    def _is_one_matter(self, older: str, newer: str) -> bool:
+        """In other languages a clause often takes its neighbour's kind, so each is read alone."""
+        if not is_foreign(older):
+            return True
+        clauses = [*filter(str.strip, _CLAUSE_END.split(older)), newer]
+        model = self._reader.reading(older).model
+        return len({describe(Reading(model, clause)).kind for clause in clauses}) == 1
 
     def _is_read_well(self, *texts: str) -> bool:
         """Say whether the model sees all of each text, and knows its language."""
