@@ -96,10 +96,14 @@ def _add(text: str, statements: list[Statement], new: Statement) -> None:
     """One word, as in "No emojis. Ever.", goes with the statement before it, or else leans."""
     if len(word_spans(text, new.start, new.end - 1)) > 1:
         statements.append(new)
-    elif statements and not text[statements[-1].end : new.start].strip():
+    elif statements and _goes_on(text, statements[-1], new):
         statements[-1] = statements[-1]._replace(end=new.end)
     else:
         statements.append(new._replace(leans=True))
+
+
+def _goes_on(text: str, last: Statement, new: Statement) -> bool:
+    return last.kind == new.kind and not text[last.end : new.start].strip(" ")
 
 
 def describe(reading: Reading) -> Statement:
