@@ -243,3 +243,17 @@ def test_a_new_task_gets_what_the_user_said_of_themselves_and_no_old_task(memory
     chat(memory, 20, "i never eat dairy", "A: Understood.")
     block = recalled(memory, "write me a dinner menu for saturday")
     assert ("dairy" in block, "slogan" in block, "limerick" in block) == (True, False, False)
+
+
+@pytest.mark.parametrize(
+    ("told", "corrected", "is_shown"),
+    [
+        ("I'm allergic to sesame. Find a place for a team dinner on the 18th", "sorry the 19th", 0),
+        ("I take 10 mg of ramipril daily. Find a place for a team dinner", "sorry, 20 mg", 1),
+    ],
+)
+def test_a_corrected_figure_follows_only_a_persona_line_with_one(memory, told, corrected, is_shown):
+    chat(memory, 9, told, corrected)
+    block = memory.context("Write a haiku about fog", now=NOW)
+    assert told.partition(".")[0] in block
+    assert (corrected in block) == is_shown

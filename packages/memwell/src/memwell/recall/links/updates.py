@@ -144,7 +144,7 @@ class Updates:
                 if likeness >= _ENOUGH:
                     later.append((likeness, other))
         if not later:
-            return self._correction(slot)
+            return self._correction(statement)
         least = max(later)[0] - _NEARLY_AS_ALIKE
         last = max((entries.at[other], other) for each, other in later if each >= least)[1]
         return max(pair for pair in later if self._together(pair[1], last))[1]
@@ -165,16 +165,19 @@ class Updates:
         same = entries.conversation[one] == entries.conversation[other]
         return bool(same and abs(entries.at[one] - entries.at[other]) <= SITTING)
 
-    def _correction(self, slot: int) -> int:
+    def _correction(self, statement: Statement) -> int:
         """Find a short correction, such as "sorry, I meant 20", in the speaker's next turn.
 
-        A correction counts even if it is not like the statement at all.
+        A correction counts even if it is not like the statement at all. But a figure corrects no
+        fact that has none: it belongs to other words of the fact's turn.
         """
-        entries, after = self._entries, self._view.after
+        entries, after, slot = self._entries, self._view.after, statement.slot
         if not self._corrections[after[slot]] and not self._corrections[after[after[slot]]]:
             return 0
         for other in (after[slot], after[after[slot]]):
             if self._usable[other] and entries.speaker[other] == entries.speaker[slot]:
                 corrects = entries.length[other] <= _SHORT_CORRECTION and self._corrections[other]
+                if not statement.has_vector and entries.trait("digits", other):
+                    corrects = corrects and any(map(str.isdigit, statement.text))
                 return int(other) if corrects and self._together(slot, other) else 0
         return 0
