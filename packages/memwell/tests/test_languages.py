@@ -28,6 +28,7 @@ GERMAN = [
 ]
 CHINESE = "我在高中教化学已经九年了。"
 ENGLISH = ["I drive a grey Corolla.", "My sister lives in Quebec.", "I collect old maps."]
+SEEMS_FOREIGN = ["Call me Ezekiel, never Zeke.", "ravioli al pesto recipe?", r"¯\_(ツ)_/¯"]
 ACROSS = "Where do I teach?"
 
 
@@ -170,6 +171,13 @@ def test_a_stray_phrase_or_a_reply_fetches_nothing(hub, sqlite_url):
     eventually(lambda: hub.asked)
 
 
+def test_english_that_seems_foreign_fetches_nothing(hub, sqlite_url):
+    assert all(map(is_foreign, SEEMS_FOREIGN))
+    memory = open_memory(sqlite_url)
+    say(memory, *SEEMS_FOREIGN)
+    assert (memory.backend.status()["multilingual_model"], hub.asked) == ("not needed", [])
+
+
 @pytest.mark.parametrize("setting", ["local", "off", "a folder"])
 def test_some_settings_never_fetch(hub, sqlite_url, monkeypatch, tmp_path, setting):
     if setting == "a folder":
@@ -209,7 +217,10 @@ def test_english_never_loads_it(multilingual, sqlite_url):
         import sys
         memory = Memory('u1', url, on_error='raise')
         memory.record([Turn('user', {ENGLISH[0]!r}), Turn('tool', {GERMAN[0]!r})])
+        memory.record([Turn('user', text) for text in {SEEMS_FOREIGN!r}])
         memory.flush()
+        for text in {SEEMS_FOREIGN!r}:
+            memory.recall(text)
         print(len(memory.recall('Which car is mine?', limit=1)), 'sentencepiece' in sys.modules)
     """
     assert run(code, sqlite_url).stdout == "1 False\n"

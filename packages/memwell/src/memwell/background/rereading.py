@@ -9,7 +9,7 @@ from memwell.store import entries, rereading, users
 from memwell.store.database import Database, Transaction
 from memwell.store.entries import Stored
 from memwell.store.schema import REREAD
-from memwell.text.foreign import foreign_words, is_foreign
+from memwell.text.foreign import is_foreign, surely_foreign_words
 
 _ENTRIES = 256
 _HABIT_TURNS, _HABIT_WORDS = 3, 16
@@ -22,7 +22,7 @@ def needs_model(tx: Transaction, owner: str) -> bool:
     That takes three turns, or one whole sentence if at least half of their turns are foreign.
     """
     own = rereading.own_waiting(tx, owner, _ENTRIES)
-    words = [count for entry in own if (count := foreign_words(entry.text))]
+    words = [count for entry in own if (count := surely_foreign_words(entry.text))]
     if len(words) >= _HABIT_TURNS and sum(words) >= _HABIT_WORDS:
         return True
     most = 2 * len(words)
@@ -75,7 +75,8 @@ class Rereading:
             return self._loader.ready
         with self._db.read() as tx:
             needed = needs_model(tx, owner)
-        if (needed or any(entry.role == "user" for entry in foreign)) and self._loader.from_disk():
+        is_sure = any(e.role == "user" and surely_foreign_words(e.text) for e in foreign)
+        if (needed or is_sure) and self._loader.from_disk():
             return True
         if needed:
             self._needed = True

@@ -1,5 +1,6 @@
 """Which models an engine uses."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from memwell.models.loader import loader_for
@@ -29,10 +30,16 @@ class Models:
         self.has_llm = settings.llm is not None
         self.may_download = settings.multilingual == "auto" and not settings.model_dir
 
-    def for_query(self, deadline: float, *, foreign: bool) -> Encoder | None:
-        """Return the built-in model that suits a query, if one is ready by the deadline."""
+    def for_query(
+        self, deadline: float, *, foreign: bool, is_sure: Callable[[], bool]
+    ) -> Encoder | None:
+        """Return the built-in model that suits a query, if one is ready by the deadline.
+
+        Before a `foreign` query loads the multilingual model, `is_sure` has to confirm it.
+        """
         other = self.multilingual
-        suited = other.for_recall(deadline) if other and foreign else None
+        is_wanted = other and foreign and (other.ready or (other.on_disk and is_sure()))
+        suited = other.for_recall(deadline) if other and is_wanted else None
         return suited or self.loader.for_recall(deadline)
 
     def reader(self) -> Reader:

@@ -10,7 +10,7 @@ from memwell.models.loader import loader_for
 from memwell.models.minilm import WINDOW, Encoder, Floats, MiniLM, Pass
 from memwell.models.on_demand import OnDemand, multilingual_loader
 from memwell.settings import Settings
-from memwell.text.foreign import is_foreign
+from memwell.text.foreign import is_foreign, surely_foreign_words
 
 
 class Reading:
@@ -73,10 +73,12 @@ class Reader:
         return cls(loader_for(settings.model_dir, settings.model_cache).require(), other)
 
     def reading(self, text: str, *, load: bool = True) -> Reading:
-        """With `load` off, the multilingual model is used only if it is in memory already."""
+        """Use the multilingual model if it is in memory. Only sure text, with `load`, loads it."""
         if not is_foreign(text):
             return Reading(self.english, text)
-        model = self._other and (self._other.from_disk() if load else self._other.loaded)
+        model = self._other and self._other.loaded
+        if self._other and not model and load and surely_foreign_words(text):
+            model = self._other.from_disk()
         return Reading(model or self.english, text, provisional=model is None)
 
     def multilingual(self) -> Encoder:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from integrations_common.contract.errors import BackendError, BackendUnavailable, ConfigurationError
 from integrations_common.contract.types import Persona, Query, Recollection, Scope
@@ -23,15 +24,17 @@ from memwell.recall.hits import HitReader
 from memwell.recall.lookup import Lookup
 from memwell.recall.query import ParsedQuery
 from memwell.recall.user_index import UserIndex
-from memwell.store import conversations, users
+from memwell.store import conversations, rereading, users
 from memwell.store.cache import UserCache
 from memwell.store.conversations import ConversationRef
 from memwell.store.database import Database, Transaction
 from memwell.store.users import User, owner_of
 from memwell.store.view import View
+from memwell.text.foreign import surely_foreign_words
 
 _RESERVE_SECONDS = 0.15
 """Waiting ends this long before the deadline, which leaves time to answer by keyword."""
+_LATELY = 16  # turns
 
 
 ReadPersona = Callable[[Transaction, User, View], Persona]
@@ -93,7 +96,7 @@ class Searcher:
                     parsed = loaded.index.parse(query.text, query.now)
                     comparable = loaded.has_vectors_of(self._models.name)
                 if comparable and query.text:
-                    self._embed(parsed, patience)
+                    self._embed(owner, parsed, patience)
                 found = self._in_snapshot(scope, loaded, query, parsed, comparable, persona)
             return found
 
@@ -154,9 +157,18 @@ class Searcher:
         if loaded.catch_up(tx, user, self._models.name):
             self._cache.put(user.owner, "index", loaded)
 
-    def _embed(self, query: ParsedQuery, deadline: float) -> None:
+    def _is_surely_foreign(self, owner: str, query: ParsedQuery) -> bool:
+        """A query that may be English counts as foreign if the user has lately written so."""
+        if surely_foreign_words(query.lowered):
+            return True
+        with self._db.read() as tx:
+            latest = rereading.latest_own(tx, owner, _LATELY)
+        return any(surely_foreign_words(entry.text) for entry in latest)
+
+    def _embed(self, owner: str, query: ParsedQuery, deadline: float) -> None:
         if self._models.remote is None:
-            if model := self._models.for_query(deadline, foreign=query.is_foreign):
+            is_sure = partial(self._is_surely_foreign, owner, query)
+            if model := self._models.for_query(deadline, foreign=query.is_foreign, is_sure=is_sure):
                 with fork_guard:
                     query.embed(model)
             return

@@ -47,6 +47,13 @@ def own_waiting(tx: Transaction, owner: str, limit: int) -> list[Stored]:
     )
 
 
+def latest_own(tx: Transaction, owner: str, limit: int) -> list[Stored]:
+    """Return the last entries that the user wrote."""
+    return select(
+        tx, owner, "AND role = 'user' AND text IS NOT NULL ORDER BY n DESC LIMIT ?", limit
+    )
+
+
 def count_own(tx: Transaction, owner: str, limit: int) -> int:
     """Count, up to `limit`, the entries that the user wrote."""
     own = "SELECT 1 FROM entries WHERE owner = ? AND role = 'user' AND text IS NOT NULL LIMIT ?"

@@ -26,8 +26,11 @@ _FEWEST_WORDS = 3
 
 So "bon appétit" and "Los Angeles" count as English.
 """
-_SURE = 1.0
-"""The log odds from which a sentence in Latin letters is foreign."""
+_LIKELY, _SURE = 1.0, 3.0
+"""The log odds from which a sentence in Latin letters is foreign, and is surely so.
+
+English that is mostly names, as in "Call me Ezekiel, never Zeke", can lie between the two.
+"""
 _SHARE = 0.3
 """A text is foreign if at least this share of its words are.
 
@@ -60,11 +63,18 @@ class Sentence(NamedTuple):
 
 
 def is_foreign(text: str) -> bool:
-    return foreign_words(text) > 0
+    return _foreign_words(text, surely=False) > 0
 
 
-def foreign_words(text: str) -> int:
-    """Return 0 for an English text, and else how many words of its opening are foreign."""
+def surely_foreign_words(text: str) -> int:
+    """Count the foreign words of the text's opening, or return 0 if it may be English.
+
+    Only such words are a reason to download or load the multilingual model.
+    """
+    return _foreign_words(text, surely=True)
+
+
+def _foreign_words(text: str, *, surely: bool) -> int:
     text = text[:_OPENING].lower()
     if text.isascii():
         words = text.split()
@@ -72,10 +82,13 @@ def foreign_words(text: str) -> int:
             return 0
     foreign = total = 0
     fewest = _FEWEST_WORDS - text.endswith("?")
+    odds = 0 if text.startswith(("¿", "¡")) else _SURE if surely else _LIKELY
     for sentence in sentences(text):
         count = len(sentence.latin) + sentence.others
         total += count
-        foreign += count * _is_foreign(sentence, fewest, 0 if text[0] in "¿¡" else _SURE)
+        # A letter or two of another script among signs is a formula, or a drawn face.
+        if not (surely and sentence.is_code and sentence.others < _FEWEST_WORDS):
+            foreign += count * _is_foreign(sentence, fewest, odds)
     return foreign if foreign >= _SHARE * total else 0
 
 
@@ -85,7 +98,7 @@ def sentences(lowered: str) -> Iterator[Sentence]:
         yield Sentence(_LATIN_WORD.findall(part), others, bool(_CODE.search(part)))
 
 
-def _is_foreign(sentence: Sentence, fewest: int, sure: float) -> bool:
+def _is_foreign(sentence: Sentence, fewest: int, odds: float) -> bool:
     latin, others, is_code = sentence
     english = sum(map(_ENGLISH.__contains__, latin))
     # An English sentence may hold a name in any script, and a Chinese one several English terms.
@@ -93,7 +106,7 @@ def _is_foreign(sentence: Sentence, fewest: int, sure: float) -> bool:
         return True
     if is_code or 4 * english >= len(latin):
         return False
-    return len(latin) >= fewest and _odds(latin) > sure
+    return len(latin) >= fewest and _odds(latin) > odds
 
 
 def buckets(words: list[str]) -> npt.NDArray[np.uint32]:
