@@ -21,6 +21,8 @@ ENGLISH_LAYERS, ENGLISH_TAGGER = map(TAGGER.with_name, ("english_layers.onnx", "
 """MiniLM's upper layers, fitted for this job, and the tagger that reads their vectors."""
 
 _ENGLISH_SHARE = 0.55
+_SURELY_NOTHING = 0.9
+"""If the first tagger is this sure that no word has a label, the costly English one is not run."""
 _LONGEST_SENTENCE = 1500
 """In characters. A longer run with no full stop is read at its two ends."""
 _WORDS_AT_EACH_END = 3000
@@ -72,9 +74,9 @@ def stretches(reading: Reading, read: list[list[Span]], earlier: str = "") -> It
     """Label the sentences `read` of a turn. `earlier` is the turn before it."""
     if not read:
         return
-    odds = np.exp(np.clip(_tagged(reading, read, earlier), -30, 30))
-    labels = odds[:, : len(LABELS)] / odds[:, : len(LABELS)].sum(axis=1, keepdims=True)
-    flags = odds[:, len(LABELS) :] / (1 + odds[:, len(LABELS) :])
+    outputs = _tagged(reading, read, earlier)
+    labels = _chances(outputs)
+    flags = 1 / (1 + np.exp(-np.clip(outputs[:, len(LABELS) :], -30, 30)))
     # Where the label changes, a weaker sign of a boundary is enough.
     cuts = flags[:, 0] * (1 + 3 * np.abs(np.diff(labels[:, 0], prepend=0)))
     for words, first in zip(read, accumulate(map(len, read), initial=0), strict=False):
@@ -87,6 +89,13 @@ def stretches(reading: Reading, read: list[list[Span]], earlier: str = "") -> It
             if start < end and (b - a == len(words) or _SEVERAL.search(reading.text, start, end)):
                 _, passing, leaning = flags[rows].mean(axis=0).tolist()
                 yield Stretch(start, end, labels[rows].mean(axis=0), passing, leaning)
+
+
+def _chances(outputs: Floats) -> Floats:
+    """Return each word's chance of each of `LABELS`."""
+    odds = np.exp(np.clip(outputs[:, : len(LABELS)], -30, 30))
+    chances: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return chances
 
 
 def _tagged(reading: Reading, read: list[list[Span]], earlier: str) -> Floats:
@@ -106,6 +115,8 @@ def _tagged(reading: Reading, read: list[list[Span]], earlier: str) -> Floats:
     found = features(reading.text, read, reading.of_words(spans))
     general = tagged(TAGGER, found)
     if not isinstance(reading.model, MiniLM) or reading.provisional:
+        return general
+    if _chances(general)[:, 0].min() > _SURELY_NOTHING:
         return general
     # The two err on different sentences, so their mean is better than either.
     english = tagged(ENGLISH_TAGGER, found._replace(vectors=reading.of_words(spans, refined)))
