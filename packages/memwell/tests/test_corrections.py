@@ -88,6 +88,39 @@ def test_forgetting_a_reworded_fact_takes_both_wordings(sqlite_url, tmp_path):
     assert b"zquilbert" not in stored and b"vorplenk" not in stored
 
 
+@pytest.mark.parametrize("how", ["turn", "conversation"])
+def test_every_wording_of_a_fact_goes_with_the_last_turn_that_stated_it(memory, how, tmp_path):
+    stated = "My ferret is called Zquilbert."
+    turns = {id: say(memory, stated, conversation_id=id)[0] for id in ("c1", "c2")}
+    say(memory, "Your ferret is called Zquilbert.", role="assistant", conversation_id="c3")
+    [fact] = memory.facts()
+    memory.update(fact.id, "My ferret is called Abrelo.")
+    memory.update(fact.id, "My ferret is called Vorplenk.")
+    older_copy = copied(memory, tmp_path)
+    for id, left in (("c1", ["My ferret is called Vorplenk."]), ("c2", [])):
+        assert memory.forget(turns[id].id) if how == "turn" else memory.forget_conversation(id)
+        assert texts(memory.facts()) == left
+    older_copy.restore(memory.export())
+    for each in (memory, older_copy):
+        exported = repr(list(each.export()))
+        assert "Abrelo" not in exported and "Vorplenk" not in exported
+
+
+def test_a_reworded_note_outlives_a_conversation_that_repeated_it(memory):
+    note = memory.remember("My ferret is called Zquilbert.")
+    say(memory, note.text)
+    memory.update(note.id, "My ferret is called Vorplenk.")
+    memory.forget_conversation("c1")
+    assert texts(memory.facts()) == ["My ferret is called Vorplenk."]
+
+
+def test_expiry_leaves_a_pinned_fact_in_its_new_words(memory):
+    say(memory, "I collect old maps.")
+    memory.update(memory.pin(memory.facts()[0].id).id, "I collect old globes.")
+    Admin(memory.backend).expire(datetime.now(UTC))
+    assert texts(memory.facts()) == ["I collect old globes."]
+
+
 def test_forgetting_a_fact_cuts_the_sentences_that_repeated_it(memory):
     say(memory, "My ferret is called Zquilbert.")
     say(memory, "Zquilbert is a fine name for a ferret! How can I help?", role="assistant")

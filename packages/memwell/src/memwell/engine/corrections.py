@@ -11,6 +11,7 @@ from memwell.edits import hiding
 from memwell.recall.index.terms import keywords
 from memwell.store import entries, mentions, users
 from memwell.store.database import Transaction, from_micros
+from memwell.store.entries import Stored
 from memwell.store.mentions import ECHO, FOR_EVER, HOLDS, REWORDED, WITHHELD, StoredMention
 from memwell.store.schema import DISTIL, EMBED
 from memwell.store.users import User, owner_of
@@ -107,3 +108,17 @@ def update(
     pin = next((span.pin for span in stated if span.pin), 0)
     span = mentions.span_of(stored, 0, len(text), last.category)
     mentions.save(tx, user, [span._replace(fact=last.fact, pin=pin, spared_until=spared)])
+
+
+def rewordings_resting_on(tx: Transaction, owner: str, entry: Stored) -> list[Stored]:
+    """Return the notes in which `update` reworded a fact that only this entry stated."""
+    own = mentions.by_entry(tx, owner, [entry.n], every=True)[entry.n]
+    resting = []
+    for fact in {span.fact for span in own if span.status == REWORDED}:
+        old = [s.n for s in mentions.of_fact(tx, owner, fact, every=True) if s.status == REWORDED]
+        # A note that was the fact's first statement has the fact's id too.
+        notes = {x.n: x for x in entries.notes_remembered_as(tx, owner, fact) if x.n > min(old)}
+        others = entries.by_number(tx, owner, [n for n in old if n not in notes]).values()
+        if [each.n for each in others if each.role == "user"] == [entry.n]:
+            resting += [note for note in notes.values() if note.text]
+    return resting

@@ -7,6 +7,7 @@ from memwell.edits.rewriting import bury, cut
 from memwell.engine import corrections
 from memwell.store import entries, mentions, users
 from memwell.store.database import Database, Transaction
+from memwell.store.entries import Stored
 from memwell.store.users import User
 from memwell.store.view import View
 
@@ -65,5 +66,11 @@ def _forget(tx: Transaction, user: User, view: View, id: str, conversation_id: s
             "and open the memory with that conversation's namespace if it has one."
         )
     if found:
-        bury(tx, user, found[0])
+        forget_entry(tx, user, found[0])
     return bool(found)
+
+
+def forget_entry(tx: Transaction, user: User, entry: Stored) -> None:
+    """Delete a turn or a note, and the new wordings of the facts that only it stated."""
+    for each in (*corrections.rewordings_resting_on(tx, user.owner, entry), entry):
+        bury(tx, user, each)

@@ -31,7 +31,12 @@ def forget_conversation(db: Database, owner: str, wanted: ConversationRef) -> bo
             tx, owner, conversation, last.place + 1 if last else 0, _ENTRIES_A_STEP
         )
 
-    return sum(_in_steps(db, owner, next_of(each)) for each in meant) > 0
+    return sum(_in_steps(db, owner, next_of(each), _with_rewordings) for each in meant) > 0
+
+
+def _with_rewordings(tx: Transaction, user: User, entry: Stored) -> bool:
+    deletion.forget_entry(tx, user, entry)
+    return True
 
 
 def expire(db: Database, owner: str, before: int) -> int:
