@@ -28,6 +28,14 @@ def test_a_users_token_reads_only_the_shared_memories_that_it_names(server):
         reader("handbook", "bob").search("refund")
 
 
+def test_an_erase_that_names_a_namespace_is_refused(server, token):
+    say(server.inside(), "I keep bees.")
+    reply = server.post("/v1/erase", token, {"namespace": "billing"})
+    assert (reply.status_code, texts(server.inside().facts())) == (400, ["I keep bees."])
+    open_memory(server.url_with(token), "alice", namespace="billing").erase()
+    assert server.inside().facts() == []
+
+
 def test_administration_needs_a_service_token(server):
     say(server.inside(tenant_id="acme"), "I keep bees.")
     admin = Admin(server.url_with(server.token("alice", "acme")))

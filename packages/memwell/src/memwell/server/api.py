@@ -9,7 +9,7 @@ from starlette.responses import StreamingResponse
 
 from integrations_common import Memory
 from integrations_common.backends.memwell_http import wire
-from integrations_common.contract.errors import DeadlineExceeded
+from integrations_common.contract.errors import DeadlineExceeded, InvalidInput
 from integrations_common.contract.filters import Filter
 from integrations_common.contract.types import Batch, Entry, Query, Recollection
 from integrations_common.engine_support import faults, validation
@@ -194,6 +194,8 @@ def forget_conversation(memory: Memory, body: wire.ForgetConversation) -> wire.F
 @routes.post("/v1/erase")
 def erase(memory: Memory, body: wire.Request) -> wire.Erased:
     """Delete all of the user's memory. Their tokens stay valid."""
+    if body.namespace is not None:  # the caller would expect the other namespaces to stay
+        raise InvalidInput("An erase deletes all of the user's namespaces, so it takes none.")
     memory.erase()
     return wire.Erased(erased=True)
 

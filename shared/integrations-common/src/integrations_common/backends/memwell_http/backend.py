@@ -212,7 +212,7 @@ class Server(Backend):
         return self._post(route, scope, wire.Forgotten, conversation_id=conversation_id).forgotten
 
     def erase(self, scope: Scope) -> None:
-        self._post("erase", scope, wire.Erased)
+        self._post("erase", replace(scope, namespace=None), wire.Erased)
 
     def export(self, scope: Scope) -> Iterator[Entry]:
         for data in self._service.lines("POST", "/v1/export", _naming(scope)):
