@@ -33,7 +33,7 @@ def command(as_json: bool) -> None:
     console = Console(highlight=False, markup=False, quiet=as_json)
     with tempfile.TemporaryDirectory(prefix="memwell-demo-") as folder:
         console.print("1. One process records three conversations, and exits.\n", style="bold")
-        recorded = _step("record", folder, "Recording (the first run downloads a 23 MB model)")
+        recorded = _step("record", folder, "Recording (the first run downloads a 24 MB model)")
         _show_recorded(console, recorded)
         console.print("\n2. A new process opens the file, and asks.\n", style="bold")
         recalled = _step("recall", folder, "Recalling")
