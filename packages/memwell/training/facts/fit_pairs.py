@@ -16,8 +16,6 @@ import networks
 import numpy as np
 import torch
 from examples import HERE, Part, part_of, table
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from slotted import moves, slotted
 from torch import Tensor, nn
 
@@ -166,7 +164,7 @@ def _padded(arrays: list[np.ndarray]) -> Tensor:
 
 def _start(base: str, reader: Reader, reads: list[tuple[str, pairs.Read]]) -> networks.PairModel:
     """Start each word where the pretrained layers expect it: at the mean of its tokens' rows."""
-    pretrained = load_file(hf_hub_download(base, "model.safetensors"))
+    pretrained = networks.published(base)
     network, table = networks.PairModel(pretrained), pretrained["embeddings.word_embeddings.weight"]
     given = torch.from_numpy(np.concatenate([read.features.vectors for _, read in reads]))
     words = (text[a:b] for text, _ in reads for a, b in pairs.words_of(text))

@@ -14,8 +14,6 @@ import numpy as np
 import torch
 from combined import combined
 from examples import HERE, Example, Label
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from slotted import moves
 from torch import Tensor, nn
 
@@ -209,9 +207,7 @@ def main(folder: Path, english: bool) -> None:
     arrays = (sample.spellings, sample.shapes, sample.words @ sample.vectors)
     inputs = dict(zip(Features._fields, arrays, strict=True))
     if english:
-        best = fitted(
-            networks.EnglishTagger(load_file(hf_hub_download(_BASE, "model.safetensors")))
-        )
+        best = fitted(networks.EnglishTagger(networks.published(_BASE)))
         networks.export(best.tagger, inputs, ENGLISH_TAGGER)
         networks.export(best.pretrained, {"middle": sample.vectors}, ENGLISH_LAYERS)
         networks.quantize(ENGLISH_LAYERS)

@@ -2,13 +2,16 @@
 
 import random
 import time
+import tomllib
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import torch
+from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import quantize_dynamic
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
@@ -21,6 +24,14 @@ B = TypeVar("B")
 _SPELLED, _MEANT = 32, 96
 _PRETRAINED_RATE = 2.5e-4
 _STEPS = 64  # of int8, for one unit of a spelling's weights
+_MANIFEST = Path(__file__).parents[1] / "manifest.toml"
+
+
+def published(repository: str) -> dict[str, Tensor]:
+    """Return a pretrained model's weights, at the revision that the manifest names."""
+    models = tomllib.loads(_MANIFEST.read_text(encoding="utf-8"))["models"]
+    (revision,) = (each["revision"] for each in models if each["repository"] == repository)
+    return load_file(hf_hub_download(repository, "model.safetensors", revision=revision))
 
 
 class Words(nn.Module):
