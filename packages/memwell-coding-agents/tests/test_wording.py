@@ -1,6 +1,6 @@
 import pytest
 
-from memwell_coding_agents.hook.wording import is_bounded, is_general, stated_rules
+from memwell_coding_agents.hook.wording import is_bounded, is_general, narrows_task, stated_rules
 
 
 @pytest.mark.parametrize(
@@ -39,3 +39,14 @@ def test_only_all_projects_are_general():
     general = ["in all of my repos", "for every project", "whatever the codebase"]
     local = ["everywhere", "globally", "in this project", "for all projects in the solution"]
     assert [text for text in general + local if is_general(f"Use tabs {text}.")] == general
+
+
+def test_a_package_outlasts_a_task_and_a_pull_request_does_not():
+    assert not is_bounded("no unwrap in this crate")
+    assert is_bounded("no new tests in this PR")
+
+
+def test_an_order_that_narrows_the_task_is_told_from_a_convention():
+    assert narrows_task("ok only touch the parser")
+    assert not narrows_task("colours come from the theme only")
+    assert not narrows_task("only use tabs in all my projects")

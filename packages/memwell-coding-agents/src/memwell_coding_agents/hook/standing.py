@@ -10,6 +10,7 @@ from memwell_coding_agents.hook.wording import (
     is_bounded,
     is_general,
     is_one_off_order,
+    narrows_task,
     sentences,
     stated_rules,
 )
@@ -43,7 +44,8 @@ def _describes_user(fact: Fact) -> bool:
 
 
 def _is_rule(fact: Fact) -> bool:
-    is_order = fact.category == "instruction" or bool(stated_rules(fact.text))
+    is_guessed = fact.category == "instruction" and not narrows_task(fact.text)
+    is_order = is_guessed or bool(stated_rules(fact.text))
     return fact.source == "user" and is_order and not is_bounded(fact.text)
 
 

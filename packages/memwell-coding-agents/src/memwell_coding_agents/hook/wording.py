@@ -13,6 +13,8 @@ _LONGEST_PROMPT, _LONGEST_RULE = 500, 200
 _pattern = partial(re.compile, flags=re.IGNORECASE | re.VERBOSE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _PROJECT = r"(?:project|repo|repositor(?:y|ie)|code\ ?base)"
+_WHOLE = rf"(?:{_PROJECT}|monorepo|workspace|package|crate|library|service|site|app|team)"
+"""What outlasts a task, so that "in this package" does not bound an order as "in this PR" does."""
 _LEAD_IN = r"(?:(?:btw|also|and|but|oh|ok|okay|so|no|please|pls|remember|important)\b\W+)*"
 _DONT = r"do(?:n['’]?t|\ not)"
 
@@ -39,12 +41,13 @@ _FOR_NOW = _pattern(
 )
 _FOR_THIS = _pattern(
     rf"""\b(?:until|till|later
-    |(?:for|in|on|of|to|with|\w+ing)\ (?:this|these|those)\b(?!\ (?:{_PROJECT}|team|app)))\b"""
+    |(?:for|in|on|of|to|with|\w+ing)\ (?:this|these|those)\b(?!\ {_WHOLE}))\b"""
 )
 _ORDERS = _pattern(
     rf"""{_LEAD_IN}(?:{_DONT}|never|no|not|leave|skip|stop|just|only|ignore|hold|wait|keep|run|use)
     \b"""
 )
+_NARROWS = _pattern(rf"{_LEAD_IN}(?:only|just|skip|leave|ignore|wait|hold)\b")
 
 
 def sentences(text: str) -> list[str]:
@@ -68,6 +71,11 @@ def is_bounded(sentence: str) -> bool:
         return False
     is_for_this = _FOR_THIS.search(sentence) and not _ALWAYS.search(sentence)
     return bool(is_for_this or _FOR_NOW.search(sentence))
+
+
+def narrows_task(sentence: str) -> bool:
+    """Say whether it opens as "only touch the parser" does. Most such orders are for one task."""
+    return bool(_NARROWS.match(sentence)) and not is_general(sentence)
 
 
 def is_one_off_order(sentence: str) -> bool:
