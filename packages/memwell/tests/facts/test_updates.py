@@ -45,6 +45,7 @@ def test_a_new_value_ends_the_old(older, newer):
         ("My work laptop is a Dell.", "My gaming laptop is a Razer."),
         ("My sister lives in Porto and works at Acme.", "My sister moved to Ghent."),
         ("I'm a nurse living in Porto.", "I moved to Ghent."),
+        ("data/raw is read only.", "cleaned stuff goes to data/interim, always"),
     ],
 )
 def test_facts_that_can_both_hold_both_stay(older, newer):

@@ -21,7 +21,7 @@ _APART = (
 _DIGIT = re.compile(r"\d")
 _SHORT_FORMS = {"i am": "im", "i have": "ive", "do not": "dont", "can not": "cant"}
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
-_MANY = ("like", "self", "people", "pet")
+_MANY = ("like", "self", "people", "pet", "convention")
 """Kinds of which a person has any number, so that a new one replaces nothing by itself."""
 _DENIAL = r"not|no|never|\w+n['’]?t|dislike\w*|hate\w*|any ?more|off|over|bore\w*|stand"
 _NEGATIVE = re.compile(rf"(?i)\b(?:{_DENIAL})\b")
