@@ -164,6 +164,8 @@ def test_replies_match_the_openapi_document(server, token):
         body = {name: VALID[name] for name in model.model_fields if name in VALID}
         if "id" in body:
             body["id"] = server.inside().remember("I sail.").id
+        if path == "/v1/erase":
+            del body["namespace"]
         check(body, route["requestBody"])
         if path != "/v1/export":
             check(server.post(path, token, body).json(), route["responses"]["200"])

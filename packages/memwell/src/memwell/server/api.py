@@ -193,7 +193,7 @@ def forget_conversation(memory: Memory, body: wire.ForgetConversation) -> wire.F
 
 @routes.post("/v1/erase")
 def erase(memory: Memory, body: wire.Request) -> wire.Erased:
-    """Delete all of the user's memory. Their tokens stay valid."""
+    """Delete all of the user's memory. Their tokens stay valid. Name no namespace."""
     if body.namespace is not None:  # the caller would expect the other namespaces to stay
         raise InvalidInput("An erase deletes all of the user's namespaces, so it takes none.")
     memory.erase()
