@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,7 @@ class Runner:
     python: Path
     model: Path
     spacy_model: Path | None
+    multilingual: bool = False
 
     @classmethod
     def prepare(cls, name: str, cache: Path, spacy_model: Path | None) -> "Runner":
@@ -67,11 +68,19 @@ class Runner:
         extra = [_SPACY_MODEL] if name == "mem0" and not spacy_model else []
         return cls(name, _environment(cache, [*PINS[name], *extra]), model, spacy_model)
 
+    def with_both_models(self, cache: Path) -> "Runner":
+        """Only memwell reads the multilingual model. The peers keep to the smaller MiniLM."""
+        folder = cache / "models"
+        command = [sys.executable, "-m", "memwell", "models", "--to", str(folder)]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return replace(self, model=folder, multilingual=True)
+
     def __call__(self, trial: str, store: Path, given: object) -> Any:
         # A home of its own: no developer's settings are read, and no peer leaves files behind.
         env = _OFFLINE | {"HOME": str(store), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
         env["MEMWELL_MODEL_DIR"] = str(self.model)
-        env["MEMWELL_MULTILINGUAL"] = "off"  # the peers have only MiniLM too
+        if not self.multilingual:
+            env["MEMWELL_MULTILINGUAL"] = "off"  # the peers have only MiniLM too
         setup = Setup(store, *(self.model / name for name in files.FILES), self.spacy_model)
         with tempfile.NamedTemporaryFile() as job:
             pickle.dump((self.name, trial, setup, given), job)

@@ -15,6 +15,8 @@ from itertools import permutations
 from pathlib import Path
 from statistics import fmean, median
 
+import histories
+
 from memwell import Memory, Turn
 from memwell.models.reading import Reader
 
@@ -28,6 +30,22 @@ def remember(url: str, language: str, pairs: list[dict[str, str]]) -> Memory:
         memory.record([Turn("user", pair["statement"], at=start + timedelta(days=day))], str(day))
     memory.flush(600)
     return memory
+
+
+def added_to(history: histories.History) -> histories.History:
+    """Return the history with statements in the nine other languages, and only their questions."""
+    sets = json.loads(HELD_OUT.read_bytes())
+    pairs = [pair for key in sets if key not in ("en", "off_topic") for pair in sets[key][:16]]
+    turns = [
+        histories.Turn(f"foreign-{place}", "user", None, pair["statement"], None)
+        for place, pair in enumerate(pairs)
+    ]
+    asked = [
+        histories.Question(pair["question"], frozenset([turn.id]))
+        for pair, turn in zip(pairs, turns, strict=True)
+    ]
+    chats = [*history.conversations, histories.Conversation("foreign", turns)]
+    return histories.History(history.name, chats, asked)
 
 
 def main() -> None:

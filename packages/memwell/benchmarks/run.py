@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 import histories
+import languages
 import report
 from environments import PINS, Runner
 from folders import FOLDER, cache_option
@@ -28,6 +29,7 @@ _SPEED_TURNS, _STARTS = 600, 5
 @click.option("--system", "names", multiple=True, type=click.Choice(SYSTEMS), default=SYSTEMS)
 @click.option("--histories", "most", type=click.IntRange(1), help="Use each set's first so many.")
 @click.option("--rounds", type=click.IntRange(1), default=5, help="Timings of each system.")
+@click.option("--languages", "foreign", is_flag=True, help="Time questions in other languages.")
 @click.option("--reuse", is_flag=True, help="Take the others' quality from an identical run.")
 @click.option(
     "--spacy-model",
@@ -43,6 +45,7 @@ def main(
     names: tuple[str, ...],
     most: int | None,
     rounds: int,
+    foreign: bool,
     reuse: bool,
     spacy_model: Path | None,
     out: Path,
@@ -56,6 +59,9 @@ def main(
     judged = names if only != "speed" else ()
     runners = {name: Runner.prepare(name, cache, spacy_model) for name in {*timed, *judged}}
     history = min(next(iter(sets.values())), key=lambda each: abs(_size(each) - _SPEED_TURNS))
+    if foreign:
+        history = languages.added_to(history)
+        runners = {name: runner.with_both_models(cache) for name, runner in runners.items()}
     # The systems take turns, so that a busy moment on the machine decides nothing.
     timings = [{n: _speed(runners[n], history, cache) for n in timed} for _ in range(rounds)]
     speed = {
