@@ -246,3 +246,17 @@ def test_a_move_ends_nothing_else_that_was_said_with_the_old_home(sqlite_url, to
     say(memory, told, at="2025-01-01")
     say(memory, moved, at="2025-02-01")
     assert name in "".join(texts(memory.facts()))
+
+
+@pytest.mark.parametrize(
+    "passing",
+    [
+        "ich wohne bis donnerstag im hotel am hbf, gibt man da trinkgeld fürs zimmer",
+        "ando de vacaciones por oaxaca hasta el domingo q no me puedo perder",
+        "我这周在三亚度假，有什么好吃的",
+    ],
+)
+def test_a_holiday_stays_out_of_the_persona(multilingual, sqlite_url, passing):
+    memory = open_memory(sqlite_url)
+    say(memory, "Ich wohne in Trier.", passing)
+    assert texts(memory.persona().facts) == ["Ich wohne in Trier."]

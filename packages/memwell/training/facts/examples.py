@@ -83,9 +83,9 @@ def public(folder: Path) -> Iterator[Example]:
                     yield Example(path.stem, id, who, text, tuple(own), earlier)
 
 
-def written() -> Iterator[Example]:
+def written(folder: str = "chats") -> Iterator[Example]:
     """Leave out what is said in a role: it reads like fact, and only the turns before tell."""
-    for path in sorted(HERE.glob("chats/*.txt")):
+    for path in sorted(HERE.glob(f"{folder}/*.txt")):
         source = "written-" + path.stem.partition("-")[0]
         for number, chat in enumerate(re.split(r"(?m)^==\s*$", path.read_text("utf-8"))):
             earlier, in_role = "", False

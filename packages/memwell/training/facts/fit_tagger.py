@@ -1,4 +1,4 @@
-"""Fit the two models that label a turn's words: `python fit_tagger.py DATA_FOLDER`."""
+"""Fit the three models that label a turn's words: `python fit_tagger.py DATA_FOLDER`."""
 
 import random
 import sys
@@ -18,7 +18,13 @@ from slotted import moves
 from torch import Tensor, nn
 
 from memwell.facts import features
-from memwell.facts.extract.tagging import ENGLISH_LAYERS, ENGLISH_TAGGER, TAGGER, prose
+from memwell.facts.extract.tagging import (
+    ENGLISH_LAYERS,
+    ENGLISH_TAGGER,
+    FOREIGN_TAGGER,
+    TAGGER,
+    prose,
+)
 from memwell.facts.features import SHAPES, Features
 from memwell.facts.kinds import ACTS, LABELS
 from memwell.models.minilm import WINDOW, MiniLM
@@ -168,11 +174,14 @@ def loss(network: nn.Module, batch: list[Encoded]) -> Tensor:
     return (labels + flags) / 100
 
 
-def main(folder: Path, english: bool) -> None:
+def main(folder: Path, tagger: Path) -> None:
+    english = tagger == ENGLISH_TAGGER
     random.seed(0)
     torch.manual_seed(0)
     torch.set_num_threads(1)
     public, written = list(examples.public(folder)), list(examples.written())
+    if tagger == FOREIGN_TAGGER:
+        written += examples.written("chats/foreign")
     # Only public text is tested on, so the written fifth is not wasted.
     fit = [e for e in public if e.part == "fit"] + [e for e in written if e.part != "tune"]
     fit += examples.single_sentences()
@@ -183,7 +192,7 @@ def main(folder: Path, english: bool) -> None:
     fit += [
         Example("sentences-moves", "", "U", t, (Label(0, len(t), "home"),)) for t in sorted(homes)
     ]
-    if not english:  # the other languages are a small part of the text, and have no other tagger
+    if not english:  # the other languages are a small part of the text
         fit += [e for e in fit if is_foreign(e.text)]
     tune = [e for e in public + written if e.part == "tune"]
     encoder = partial(encode, Reader.complete(), english)
@@ -213,9 +222,9 @@ def main(folder: Path, english: bool) -> None:
         networks.quantize(ENGLISH_LAYERS)
     else:
         members = [fitted(networks.Tagger()) for _ in range(_FITS)]
-        networks.export(networks.Committee(members), inputs, TAGGER)
+        networks.export(networks.Committee(members), inputs, tagger)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), english=False)
-    main(Path(sys.argv[1]), english=True)
+    for each in (TAGGER, FOREIGN_TAGGER, ENGLISH_TAGGER):
+        main(Path(sys.argv[1]), each)

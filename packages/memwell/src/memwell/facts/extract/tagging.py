@@ -16,7 +16,9 @@ from memwell.text.sentences import Span, sentences
 from memwell.text.words import word_spans
 
 TAGGER = Path(__file__).parents[1] / "data/tagger.onnx"
-"""For any language. It reads the vectors that search uses."""
+"""It reads the vectors that search uses, as the English model gives them."""
+FOREIGN_TAGGER = TAGGER.with_name("foreign.onnx")
+"""The same for the multilingual model's vectors, fitted on more chats in other languages."""
 ENGLISH_LAYERS, ENGLISH_TAGGER = map(TAGGER.with_name, ("english_layers.onnx", "english.onnx"))
 """MiniLM's upper layers, fitted for this job, and the tagger that reads their vectors."""
 
@@ -113,10 +115,10 @@ def _tagged(reading: Reading, read: list[list[Span]], earlier: str) -> Floats:
         return output[-len(spans) :]
 
     found = features(reading.text, read, reading.of_words(spans))
+    if not isinstance(reading.model, MiniLM):
+        return tagged(FOREIGN_TAGGER, found)
     general = tagged(TAGGER, found)
-    if not isinstance(reading.model, MiniLM) or reading.provisional:
-        return general
-    if _chances(general)[:, 0].min() > _SURELY_NOTHING:
+    if reading.provisional or _chances(general)[:, 0].min() > _SURELY_NOTHING:
         return general
     # The two err on different sentences, so their mean is better than either.
     english = tagged(ENGLISH_TAGGER, found._replace(vectors=reading.of_words(spans, refined)))
