@@ -1,5 +1,5 @@
 import unicodedata
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from engine_helpers import everything, open_memory, run, say, texts
@@ -146,3 +146,15 @@ def test_metadata_too_deep_to_be_served_is_refused_at_once(memory):
     with pytest.raises(InvalidInput, match="nested over 100 levels"):
         memory.record([Turn("user", "Hello", metadata=metadata)])
     assert memory.record([Turn("user", "Hello", metadata=metadata["inner"])]) == 1
+
+
+def test_an_outdated_hit_names_what_holds_now_after_any_number_of_updates(memory):
+    towns = ["Porto", "Ghent", "Tartu"] * 20 + ["Busan"]
+    say(memory, "I live in Oban.", at="2020-01-01")
+    days = (datetime(2020, 2, 1, tzinfo=UTC) + timedelta(days=7 * n) for n in range(len(towns)))
+    memory.record(
+        Turn("user", f"I moved to {town}.", at=at) for town, at in zip(towns, days, strict=True)
+    )
+    memory.flush()
+    [old] = [hit for hit in memory.recall("Oban") if "Oban" in hit.text]
+    assert old.outdated[0].now.text == "I moved to Busan."

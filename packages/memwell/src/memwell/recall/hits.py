@@ -25,7 +25,6 @@ T = TypeVar("T")
 PASSAGE_CHARACTERS = 8000
 """A longer turn comes back as the passage that matches best. `history` has all of it."""
 
-_LONGEST_CHAIN = 50
 _NAME = re.compile(r"(?<=\w )[A-Z]\w+|\d+")
 
 
@@ -37,6 +36,7 @@ class HitReader:
         self.query = query
         self._read: dict[int, Hit] = {}
         self._facts: dict[int, list[str]] = {}
+        self._by_id: dict[str, Fact | None] = {}
 
     def ranked(self, scores: dict[int, float]) -> dict[int, Hit]:
         """Return the hits by entry number, best first.
@@ -108,18 +108,45 @@ class HitReader:
         for n, entry in found.items():
             if not entry.text.strip():  # it was deleted a moment ago, or all of it is withheld
                 continue
-            outdated = tuple(_outdated(tx, owner, s) for s in spans[n] if s.ended_at is not None)
+            outdated = tuple(self._outdated(s) for s in spans[n] if s.ended_at is not None)
             text = excerpt(entry.text, self.query.text, PASSAGE_CHARACTERS)
             text = " ".join(text.split()) if entry.said else text
             if echoes and entry.role != "user":
                 for sentence, span in echoes.within(tx, owner, text, entry.at):
-                    outdated += (replace(_outdated(tx, owner, span), text=sentence),)
+                    outdated += (replace(self._outdated(span), text=sentence),)
             self._facts[n] = [span.text for span in spans[n] if span.ended_at is None]
             hit = _hit(entry, spans[n], float(scores[n]), text, outdated)
             if any(span.status == mentions.MARK and span.kind == "pretend" for span in every[n]):
                 hit = replace(hit, in_role=not spans[n])
             if matching := _within(self.query.filter, hit):
                 self._read[n] = matching
+
+    def _outdated(self, span: StoredMention) -> Outdated:
+        """Give an ended statement with the fact that holds now, however many came between."""
+        now = self._fact(span.ended_by)
+        if now and now.superseded_at:
+            tx, owner = self._tx, self._user.owner
+            lasts = self.cached("last facts", (), lambda: _lasts(mentions.endings(tx, owner)))
+            now = self._fact(lasts.get(now.id))
+        holds = now is not None and now.superseded_at is None
+        return Outdated(span.text, from_micros(span.ended_at or 0), now if holds else None)
+
+    def _fact(self, id: str | None) -> Fact | None:
+        if id and id not in self._by_id:
+            self._by_id[id] = next(iter(mentions.facts(self._tx, self._user.owner, [id])), None)
+        return self._by_id[id] if id else None
+
+
+def _lasts(ended_by: dict[str, str]) -> dict[str, str]:
+    """Map each ended fact to the end of its chain of replacements. A circle ends anywhere."""
+    lasts: dict[str, str] = {}
+    for fact in list(ended_by):
+        chain = []
+        while fact in ended_by:
+            chain.append(fact)
+            fact = ended_by.pop(fact)
+        lasts |= dict.fromkeys(chain, lasts.get(fact, fact))
+    return lasts
 
 
 def _replacement(hit: Hit, query: str) -> Fact | None:
@@ -185,21 +212,5 @@ def _hit(
     )
 
 
-def _outdated(tx: Transaction, owner: str, span: StoredMention) -> Outdated:
-    return Outdated(span.text, from_micros(span.ended_at or 0), _successor(tx, owner, span))
-
-
 def _names_gone(old: Outdated) -> list[str]:
     return [name for name in _NAME.findall(old.text) if not old.now or name not in old.now.text]
-
-
-def _successor(tx: Transaction, owner: str, span: StoredMention) -> Fact | None:
-    """Follow the chain of facts that replaced this one, and return the one that holds now."""
-    id = span.ended_by
-    for _ in range(_LONGEST_CHAIN):
-        if id is None or not (found := mentions.facts(tx, owner, [id])):
-            break
-        if found[0].superseded_at is None:
-            return found[0]
-        id = found[0].superseded_by
-    return None

@@ -173,6 +173,16 @@ def ended_by(tx: Transaction, owner: str, fact: str) -> list[StoredMention]:
     return _select(tx, owner, "AND ended_by = ?", fact)
 
 
+def endings(tx: Transaction, owner: str) -> dict[str, str]:
+    """Return the id of each fact that was replaced, with that of its replacement."""
+    rows = tx.execute(
+        "SELECT fact, ended_by FROM mentions WHERE owner = ? AND ended_by IS NOT NULL "
+        f"AND status = {HOLDS}",
+        (owner,),
+    )
+    return {fact: by for fact, by in rows}
+
+
 def withheld_by(tx: Transaction, owner: str, n: int) -> list[StoredMention]:
     return _select(tx, owner, f"AND status = {WITHHELD} AND withheld_by = ?", n)
 
