@@ -78,10 +78,14 @@ class LongTermMemory(BaseMemory):
         return messages
 
     def put(self, message: ChatMessage) -> None:
-        self.put_messages([message])
+        self.history.put(message)  # a batch of one would have its SQL compiled anew each time
+        if turns := self._finished_by([message]):
+            self.chat.record(turns)
 
     async def aput(self, message: ChatMessage) -> None:
-        await self.aput_messages([message])
+        await self.history.aput(message)
+        if turns := self._finished_by([message]):
+            await self.chat.arecord(turns)
 
     def put_messages(self, messages: list[ChatMessage]) -> None:
         self.history.put_messages(messages)
