@@ -180,7 +180,7 @@ def endings(tx: Transaction, owner: str) -> dict[str, str]:
         f"AND status = {HOLDS}",
         (owner,),
     )
-    return {fact: by for fact, by in rows}
+    return dict(rows.fetchall())
 
 
 def withheld_by(tx: Transaction, owner: str, n: int) -> list[StoredMention]:

@@ -3,15 +3,17 @@
 import asyncio
 import inspect
 import itertools
+import random
 import statistics
 import tempfile
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from integrations_common._policy.shared_state import close_all
-from integrations_common.contract.types import Turn
+from integrations_common.contract.types import Role, Turn
 from integrations_common.memory import Memory
 
 ANSWER = "Noted."
@@ -21,19 +23,42 @@ Ask = Callable[[str, str, str], Any]
 """Runs a step for a user, a conversation and a text. It may be a coroutine function."""
 
 _CONVERSATIONS, _STEPS = 30, 10
-_TOPICS = list(
-    itertools.product(
-        ("bees", "kayak", "oboe", "garden", "thesis", "boiler", "passport", "marathon", "kiln"),
-        ("Porto", "Ghent", "Tartu", "Oban", "Split", "Lima", "Busan"),
-    )
+_THINGS = ("kayak", "oboe", "thesis", "boiler", "passport", "kiln", "hedge", "invoice", "piano")
+_TOWNS = (
+    "Porto",
+    "Ghent",
+    "Tartu",
+    "Oban",
+    "Split",
+    "Lima",
+    "Busan",
+    "Cork",
+    "Graz",
+    "Turku",
+    "Nara",
+    "Quito",
+    "Perth",
+    "Fez",
 )
+_EVENTS = (
+    "A courier lost the {} somewhere near {}.",
+    "The {} from {} cost more than expected.",
+    "It rained all day, so the {} stayed in {}.",
+    "A neighbour borrowed the {} for a wedding in {}.",
+    "Customs held the {} for a week outside {}.",
+    "Someone photographed the {} at a fair in {}.",
+    "The insurer asked why the {} went to {}.",
+    "A shop repaired the {} during the strike in {}.",
+)
+_ASKINGS = ("Who had the {} in {}?", "How much was the {} from {}?", "Was the {} damaged near {}?")
 
 
 def print_costs(agents: Mapping[str, Callable[[str | None], Ask]]) -> None:
     """Print a Markdown table. Each agent is built from a URL, or from None to have no memory.
 
     Each user starts with 1,000 turns. The three ways take turns at every step, so that they meet
-    the same noise, and background work is finished before each.
+    the same noise. Each follows one write and its background work, which leave the CPU's caches
+    equally cold.
     """
     print("| Median ms a step | No memory | Bare context and record | Adapter | Adapter adds |")
     print("|---|---:|---:|---:|---:|")
@@ -45,16 +70,16 @@ def print_costs(agents: Mapping[str, Callable[[str | None], Ask]]) -> None:
 
 
 async def _medians(build: Callable[[str | None], Ask], url: str) -> list[float]:
-    memories = [Memory(user, url) for user in ("bare", "adapted")]
-    for memory in memories:
-        notes = itertools.islice(enumerate(itertools.cycle(_TOPICS)), 1000)
-        memory.record(Turn("user", f"Day {n}: my {a} is in {b}.", str(n)) for n, (a, b) in notes)
+    memories = [Memory(user, url) for user in ("bare", "adapted", "other")]
+    for memory in memories[:2]:
+        memory.record(Turn("user", text) for text in _sentences(_EVENTS, 1000))
     plain = build(None)
     ways = {"alone": plain, "bare": _by_hand(plain, memories[0]), "adapted": build(url)}
     times: dict[str, list[float]] = {user: [] for user in ways}
-    for step in range(_CONVERSATIONS * _STEPS):
-        text = "What about my {} in {}?".format(*_TOPICS[step % len(_TOPICS)])
+    for step, text in enumerate(_sentences(_ASKINGS, _CONVERSATIONS * _STEPS)):
         for user, ask in ways.items():
+            if user == "bare":  # the way before it wrote nothing
+                memories[2].record([Turn("user", text), Turn("assistant", ANSWER)])
             for memory in memories:
                 memory.flush()
             start = time.perf_counter()
@@ -68,18 +93,29 @@ async def _medians(build: Callable[[str | None], Ask], url: str) -> list[float]:
     return [1000 * statistics.median(seconds) for seconds in times.values()]
 
 
+def _sentences(forms: tuple[str, ...], count: int) -> list[str]:
+    """No two are the same, since repeats make a block cost several searches."""
+    every = [form.format(*words) for form, *words in itertools.product(forms, _THINGS, _TOWNS)]
+    return random.Random(0).sample(every, count)
+
+
 def _by_hand(plain: Ask, memory: Memory) -> Ask:
-    def exchange(text: str) -> list[Turn]:
-        return [Turn("user", text, uuid.uuid4().hex), Turn("assistant", ANSWER, uuid.uuid4().hex)]
+    """Like an adapter, it keeps what the model already sees out of the block."""
+    seen: defaultdict[str, list[Turn]] = defaultdict(list)
+
+    def said(conversation: str, role: Role, text: str) -> list[Turn]:
+        seen[conversation].append(Turn(role, text, uuid.uuid4().hex))
+        return seen[conversation]
 
     def ask(user: str, conversation: str, text: str) -> None:
-        memory.context(text)
+        memory.context(text, conversation_id=conversation, exclude=said(conversation, "user", text))
         plain(user, conversation, text)
-        memory.record(exchange(text), conversation)
+        memory.record(said(conversation, "assistant", ANSWER)[-2:], conversation)
 
     async def aask(user: str, conversation: str, text: str) -> None:
-        await memory.acontext(text)
+        turns = said(conversation, "user", text)
+        await memory.acontext(text, conversation_id=conversation, exclude=turns)
         await plain(user, conversation, text)
-        await memory.arecord(exchange(text), conversation)
+        await memory.arecord(said(conversation, "assistant", ANSWER)[-2:], conversation)
 
     return aask if inspect.iscoroutinefunction(plain) else ask
