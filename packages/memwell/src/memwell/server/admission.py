@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 _SLOT_SECONDS = 0.025
 """A request that runs longer is probably waiting for something, and gives its slot to the next."""
+_SLOT_COSTS = 3
+"""On a slow CPU, a slot lasts this many times what the requests that share it usually take."""
 _SHORT_QUEUE = 64  # a request is never refused with fewer than this ahead of it
 _MOST_UNDER_WAY = 1024  # in one lane, running or waiting
 # Shares of a lane's patience: refuse new requests, and stop waiting for a slot.
@@ -137,7 +139,8 @@ class Lane:
             finally:
                 self._cost += (min(time.thread_time() - started, _SLOT_SECONDS) - self._cost) / 50
 
-        timer = asyncio.get_running_loop().call_later(_SLOT_SECONDS, give_back)
+        seconds = max(_SLOT_SECONDS, _SLOT_COSTS * self.kind.slots * self._cost)
+        timer = asyncio.get_running_loop().call_later(seconds, give_back)
         try:
             job = self._pool.submit(lambda: contextvars.Context().run(timed))
             return await asyncio.wrap_future(job)
