@@ -83,6 +83,13 @@ def test_a_persona_line_brings_later_news_into_an_unrelated_prompt(memory, monke
     assert "wax" not in block
 
 
+def test_a_question_on_a_persona_line_s_subject_stays_out_of_other_prompts(memory):
+    memory.pin(memory.remember("I work in data analysis.", at=NOW - timedelta(days=99)).id)
+    chat(memory, 9, "Which universities first taught data analysis?")
+    block = memory.context("Explain how a gearbox works.", now=NOW)
+    assert ("I work in" in block, "universities" in block) == (True, False)
+
+
 def test_another_speaker_s_words_update_nothing(memory):
     chat(memory, 200, "the offsite is on 3 May in Bruges", speaker="Ana")
     chat(memory, 20, "offsite got pushed to the 17th", speaker="Bo")

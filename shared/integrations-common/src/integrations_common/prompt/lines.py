@@ -11,6 +11,8 @@ from integrations_common.prompt.words import words
 
 _PERSONA_UPDATE = 0.5
 """The value of later news about a line of the persona. The best hit has the value 1."""
+_LONG_UPDATE, _SHORT_UPDATE_CHARACTERS = 0.05, 160
+"""A longer turn is mostly about something else, so it gives way to what the query recalled."""
 _LEAST_VALUE = 0.001
 _COMPARED_CHARACTERS = 200
 # What a timer or a channel puts around a message: "[heartbeat 41]", or a time with its date.
@@ -68,12 +70,16 @@ def lines_of(found: Recollection, persona: list[Fact], query: str) -> list[Line]
                 line.after = None if line.value and line.after is None else anchors
                 line.value = max(line.value, link.hit.score / best)
                 continue
-            if value := _PERSONA_UPDATE if fact else link.hit.score / best:
+            if value := _worth_to_persona(link.hit) if fact else link.hit.score / best:
                 line.value, line.after = max(line.value, value), None
             for anchor in anchors:
                 if anchor is not line:
                     (anchor.updates if link.kind == "update" else anchor.questions).append(line)
     return list(lines.by_key.values())
+
+
+def _worth_to_persona(update: Hit) -> float:
+    return _PERSONA_UPDATE if len(update.text) <= _SHORT_UPDATE_CHARACTERS else _LONG_UPDATE
 
 
 class _Lines:

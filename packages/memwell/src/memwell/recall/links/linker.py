@@ -23,6 +23,8 @@ _LEADING_HITS, _LEADING_SCORE = 3, 0.03
 _REPLY, _OUTCOME, _REST, _HOP = 0.3, 0.6, 0.2, 0.06
 """The scores of a reply, an outcome, the rest of a chat and a hop, as shares of their hit's."""
 _STATEMENT_CHARACTERS, _MOSTLY_A_QUESTION, _ONE_CHANGE = 240, 160, 200
+_CHANGE_IN_PASSING = 600
+"""In characters. In a longer turn, a word such as "moved" is likely part of pasted material."""
 _ROUNDS = 3
 """An update may have an update of its own, and so on."""
 
@@ -86,8 +88,18 @@ class Linker:
             Statement(self._slot(n), fact.text, 2 * len(fact.text) > size, standing=True)
             for fact, n, size in self._reader.last_mentions(persona)
         ]
-        found = zip(persona, self._updates.of(statements), strict=True)
-        return [(fact.id, int(self._entries.n[slot])) for fact, slot in found if slot]
+        slots = zip(persona, self._updates.of(statements), strict=True)
+        found = [(fact.id, int(self._entries.n[slot])) for fact, slot in slots if slot]
+        hits = self._reader.read({n: 0.0 for _, n in found}, distinct=False)
+        return [(id, n) for id, n in found if n in hits and self._is_news(n, hits[n])]
+
+    def _is_news(self, n: int, hit: Hit) -> bool:
+        """A persona's update is in every prompt, so a task or a question on its subject is none."""
+        if self._reader.facts_in(n):
+            return True
+        if self._updates.tells_of_change(self._slot(n)):
+            return len(hit.text) <= _CHANGE_IN_PASSING
+        return len(hit.text) <= _ONE_CHANGE and not hit.text.rstrip().endswith("?")
 
     def _questions(self, hits: dict[int, Hit]) -> Iterable[_Wish]:
         for slot, hit in hits.items():
