@@ -19,6 +19,7 @@ from tools.matrix import CORE, PACKAGES, ROOT, Cell, Package, touched_by
 nox.options.default_venv_backend = "uv"
 nox.options.error_on_missing_interpreters = True
 nox.options.sessions = ["lint", "tests", "across"]
+nox.options.parallel = 2  # one session installs and checks types while the other tests
 
 PYTEST = ["pytest>=8.4", "pytest-timeout>=2.3", "pytest-xdist>=3.6"]
 MYPY = "mypy~=2.5.0"
@@ -62,7 +63,7 @@ def pytest(session: nox.Session, folder: Path, *arguments: str) -> None:
         session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", *arguments)
 
 
-@nox.session(python=False)
+@nox.session(python=False, allow_parallel=True)
 def lint(session: nox.Session) -> None:
     """Run ruff on all code, and check the direction of imports, the docs' links and the tree."""
     session.run("ruff", "check", ".")
@@ -82,7 +83,7 @@ def fix(session: nox.Session) -> None:
     hygiene.VERSIONS_PAGE.write_text(hygiene.versions_page(), encoding="utf-8")
 
 
-@nox.session
+@nox.session(allow_parallel=True)
 @nox.parametrize("python,cell", each([p.usual for p in PACKAGES.values()], by_package=True))
 def tests(session: nox.Session, cell: Cell) -> None:
     """Run strict mypy and the tests of one package, on its newest framework."""
@@ -112,7 +113,7 @@ def latest(session: nox.Session, cell: Cell) -> None:
     pytest(session, cell.package.folder, *session.posargs)
 
 
-@nox.session(python="3.11")
+@nox.session(python="3.11", allow_parallel=True)
 def across(session: nox.Session) -> None:
     """Build the wheels, install each alone, and test what crosses packages."""
     core = [part for name in CORE for part in ("-e", str(PACKAGES[name].folder))]
