@@ -85,9 +85,9 @@ def test_a_persona_line_brings_later_news_into_an_unrelated_prompt(memory, monke
 
 def test_a_question_on_a_persona_line_s_subject_stays_out_of_other_prompts(memory):
     memory.pin(memory.remember("I work in data analysis.", at=NOW - timedelta(days=99)).id)
-    chat(memory, 9, "Which universities first taught data analysis?")
+    chat(memory, 9, "Do many people work in data analysis?")
     block = memory.context("Explain how a gearbox works.", now=NOW)
-    assert ("I work in" in block, "universities" in block) == (True, False)
+    assert ("I work in" in block, "many people" in block) == (True, False)
 
 
 def test_another_speaker_s_words_update_nothing(memory):
