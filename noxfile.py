@@ -18,7 +18,7 @@ from tools.matrix import CORE, PACKAGES, ROOT, Cell, Package, touched_by
 
 nox.options.default_venv_backend = "uv"
 nox.options.error_on_missing_interpreters = True
-nox.options.sessions = ["lint", "tests", "across"]
+nox.options.sessions = ["lint", "across", "tests"]  # last, `across` would leave a core idle
 nox.options.parallel = 2  # one session installs and checks types while the other tests
 
 PYTEST = ["pytest>=8.4", "pytest-timeout>=2.3", "pytest-xdist>=3.6"]
